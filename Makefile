@@ -1,0 +1,63 @@
+# make          build/picket and build/picket-sentry
+# make demo     the same, then a real program in the sandbox
+# make test     the tests; with SANITIZE=1, against a build under ASan and UBSan
+# make lint     clang-format, clang-tidy and shellcheck
+
+VERSION := 0.1.0
+BUILD := build$(if $(SANITIZE),/sanitize)
+MAKEFLAGS += -j$(shell nproc)
+
+CFLAGS ?= -O2 -g
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) -DPICKET_VERSION='"$(VERSION)"'
+WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wno-missing-field-initializers -Wvla \
+	-Wmissing-prototypes
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict-aliasing \
+	-fno-strict-overflow -ftrivial-auto-var-init=zero
+LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack
+
+ifdef SANITIZE
+VARIANT := -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all
+SENTRY_LINK := -pie
+else
+VARIANT := -D_FORTIFY_SOURCE=2
+SENTRY_LINK := -static-pie
+endif
+
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(VARIANT) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(VARIANT) $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -pthread
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+
+BASE := $(call objects,$(call sources,base) jail/jail.c) $(BUILD)/obj/filters.o
+SENTRY := $(call objects,$(filter-out platform/stub/%, \
+	$(call sources,platform sentry syscalls gofer/client)) platform/stub_image.S)
+GOFER := $(call objects,$(call sources,gofer/server))
+CLI := $(call objects,$(call sources,runsc-compat))
+CLI_LIBRARIES := -Wl,--as-needed -ljansson -luring -lcap -lseccomp
+
+.PHONY: all demo test lint format clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/picket $(BUILD)/picket-sentry
+
+$(BUILD)/picket: $(CLI) $(GOFER) $(BUILD)/base.a
+	$(LINK) -pie -o $@ $^ $(CLI_LIBRARIES)
+
+$(BUILD)/picket-sentry: $(SENTRY) $(BUILD)/base.a
+	$(LINK) $(SENTRY_LINK) -o $@ $^
+
+$(BUILD)/base.a: $(BASE)
+	$(RM) $@ && $(AR) rcs $@ $^
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+include platform/stub/build.mk jail/build.mk tests/build.mk
+
+clean:
+	$(RM) -r build
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

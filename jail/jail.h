@@ -1,0 +1,19 @@
+/* The compiled seccomp filters. A call that one does not list kills the process. */
+#pragma once
+
+#include <linux/filter.h>
+
+/*
+ * The only descriptors on which the sentry may call recvmsg(). It can neither close nor replace
+ * them, so the launcher fills every number in the range.
+ */
+#define JAIL_GOFER_FD_FIRST 16
+#define JAIL_GOFER_FD_COUNT 16
+
+extern const struct sock_fprog jail_sentry_seccomp_filter, jail_sentry_ptrace_filter;
+extern const struct sock_fprog jail_gofer_filter;
+/* Raises SIGSYS instead of killing, and expects the platform's checks in front of it. */
+extern const struct sock_fprog jail_stub_filter;
+
+/* Puts every thread of the process under `filter` for good. Returns 0 or -errno. */
+int jail_enter(const struct sock_fprog *filter);

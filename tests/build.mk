@@ -1,0 +1,22 @@
+# Guest tests are never sanitized: they stand for ordinary programs.
+GUEST_TESTS := $(patsubst %.c,build/obj/%.o,$(wildcard tests/guest/*.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
+
+build/obj/tests/guest/%.o: tests/guest/%.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -O1 -MMD -MP -c -o $@ $<
+
+build/tests/guest: $(GUEST_TESTS)
+	@mkdir -p $(@D)
+	$(CC) -pthread -o $@ $^ -lm
+
+# From an archive, a unit test links only the objects that it needs.
+$(BUILD)/units.a: $(filter-out %/main.o,$(SENTRY) $(GOFER) $(CLI)) $(BASE)
+	$(RM) $@ && $(AR) rcsTP $@ $^
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/units.a
+	@mkdir -p $(@D)
+	$(LINK) -pie -o $@ $^ -lcmocka $(CLI_LIBRARIES)
+
+.PHONY: test-programs
+test-programs: all build/tests/guest $(UNIT_TESTS)
