@@ -1,7 +1,8 @@
-#include "base/hash.h"
-
+/* First, since it spells an attribute with a word that compiler.h defines. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+#include "base/hash.h"
 
 #include "base/alloc.h"
 

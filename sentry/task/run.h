@@ -5,11 +5,25 @@
 
 struct task;
 
+/* A task's server. It is NULL before task_start() and after task_finish(). */
+struct worker;
+
 /* Gives the task a server, which takes a reference to it. Returns 0 or -EAGAIN. */
 int task_start(struct task *task);
 
 /* Runs `work` on a spare sentry thread, where it may block. Returns 0 or -EAGAIN. */
 int worker_run(void (*work)(void *argument), void *argument);
 
-/* Carries out the syscall in task->regs. The syscall table provides it. */
+/* Call when the task's pid, parent, ids, stub or `intercepted` change. */
+void task_publish_identity(struct task *task);
+
+/* What the task's server has spent on it so far: its system time. 0 if it has no server. */
+nanoseconds task_server_cpu_time(struct task *task);
+
+/* The syscall table provides these. */
+
+void syscalls_init(bool strace);
+/* Carries out the syscall in task->regs. */
 void syscall_dispatch(struct task *task);
+/* False if every call has to reach the sentry, to be traced. */
+bool syscall_shortcuts_allowed(void);
