@@ -1,0 +1,76 @@
+/* The signal state of a task and of a process. Only sentry/signal/ and sentry/trace/ change it. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/ref.h"
+#include "platform/platform.h"
+#include "sentry/task/wait.h"
+
+#define SIGNAL_MAX 64
+#define SIGNAL_FIRST_REALTIME 32
+
+/* The kernel's sigset_t, which is not the C library's. */
+typedef uint64_t signal_set;
+
+#define SIGNAL_BIT(signo) BIT((signo)-1)
+#define SIGNALS_UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+
+#define HANDLER_DEFAULT 0
+#define HANDLER_IGNORE 1
+
+/* Laid out as rt_sigaction() takes it. */
+struct signal_action {
+	guest_addr handler;
+	uint64_t flags;
+	guest_addr restorer;
+	signal_set mask;
+};
+
+/* Shared by the processes that CLONE_SIGHAND joins. */
+struct signal_actions {
+	struct ref ref;
+	struct signal_action of[SIGNAL_MAX]; /* by number, less one */
+};
+
+/* Laid out as sigaltstack() takes it. */
+struct signal_stack {
+	guest_addr base;
+	uint32_t flags, padding;
+	uint64_t size;
+};
+
+/* A signal may be in `pending` with no entry, if there was no room for its details. */
+struct signal_queue {
+	signal_set pending;
+	struct list entries; /* of struct queued_signal, oldest first */
+};
+
+struct task_signals {
+	bool attention; /* it must call signal_deliver() before it runs or sleeps again */
+	signal_set blocked;
+	struct signal_queue queue;
+	struct signal_stack stack;
+
+	bool mask_borrowed; /* `blocked` goes back to `saved_mask` as the syscall returns */
+	signal_set saved_mask;
+	signal_set awaited; /* by sigtimedwait(), and so not to be ignored or to kill at once */
+
+	bool must_stop; /* it has yet to join the stop of its process */
+	bool stopped;
+
+	/* The last fault, which every signal frame reports. */
+	uint64_t trap_number, error_code;
+	guest_addr fault_address;
+};
+
+struct process_signals {
+	struct signal_actions *actions; /* stays until the process is freed */
+	struct signal_queue queue;
+	struct waitq arrived; /* POLLIN: a signal was queued for it or for one of its threads */
+
+	int stop_signal; /* not 0 from the start of a stop until SIGCONT */
+	bool stopped;	 /* every thread has stopped */
+	bool stop_unreported, continue_unreported; /* to wait() */
+	uint64_t continues; /* counts SIGCONTs, which cancel a stop signal already dequeued */
+};
