@@ -45,9 +45,6 @@ void session_put(struct session *session);
 /* True if no member has a parent in another group of the same session. */
 bool process_group_orphaned(const struct process_group *group);
 
-/* Makes every process in the session forget its controlling terminal, and clears session->tty. */
-void session_clear_tty(struct session *session);
-
 /* setsid() and setpgid(). Return 0 or -errno. */
 int process_start_session(struct process *process);
 int process_set_group(struct task *task, pid_t pid, pid_t group_id);

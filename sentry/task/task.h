@@ -29,18 +29,13 @@ struct process {
 	struct list children, sibling;
 	struct process_group *group; /* NULL once it is reaped */
 	struct list group_link;
-	struct tty *tty; /* its controlling terminal, if that is still its session's */
+	bool detached_tty; /* it has no controlling terminal, whatever its session has */
 
 	bool exiting;	 /* every thread has been told to end, and exit_status is settled */
 	bool zombie;	 /* every thread has ended */
 	int exit_status; /* as wait() reports it */
 	int exit_signal;
 	struct task *exec_task; /* in execve(), and ending the other threads */
-
-	/* Job control. Signal delivery sets these; wait() clears the two reports. */
-	bool stopped;
-	int stop_report; /* the signal that stopped it */
-	bool continue_report;
 
 	struct waitq child_changed; /* where its threads wait() */
 	struct waitq thread_exited; /* woken for each thread, and when the process is reaped */
@@ -81,6 +76,7 @@ struct task {
 
 	/* What it runs with. Each is dropped, and set to NULL, as the task exits. */
 	struct platform_thread *thread;
+	struct worker *worker;
 	struct mm *mm;
 	struct fd_table *files;
 	struct fs_context *fs;
@@ -105,7 +101,7 @@ struct task {
 	struct guest_filter *seccomp;
 	bool intercepted; /* traced or filtered */
 
-	guest_addr set_child_tid, clear_child_tid;
+	guest_addr set_child_tid;
 	struct task *vfork_parent; /* asleep until this task execs or exits */
 	int parent_death_signal;
 	unsigned personality;
@@ -152,6 +148,11 @@ static inline pid_t process_parent_pid(const struct process *process)
 	return process->parent ? process->parent->pid : 0;
 }
 
+static inline pid_t task_parent_pid(const struct task *task)
+{
+	return process_parent_pid(task->process);
+}
+
 /* The process has not been reaped. */
 static inline struct session *process_session(const struct process *process)
 {
@@ -166,8 +167,7 @@ static inline bool process_leads_session(const struct process *process)
 /* Its controlling terminal, or NULL. */
 static inline struct tty *process_tty(const struct process *process)
 {
-	return process->group && process->tty == process_session(process)->tty ? process->tty
-									       : NULL;
+	return process->group && !process->detached_tty ? process_session(process)->tty : NULL;
 }
 
 /* The soft limit. */
@@ -200,6 +200,8 @@ void task_begin(struct task *task);
 void task_exit(struct task *task, int status);
 /* The same for its whole process, unless an earlier exit or an execve() is already ending it. */
 void process_exit(struct task *task, int status);
+/* The same from outside: sends every thread on its way. */
+void process_kill(struct process *process, int status);
 /* Server. The last thing that a task does. May block. */
 void task_finish(struct task *task);
 

@@ -8,10 +8,6 @@
 struct process;
 struct task;
 
-/* The unit of times() and of /proc. */
-#define TICKS_PER_SECOND 100
-#define NS_PER_TICK (NS_PER_SECOND / TICKS_PER_SECOND)
-
 /* Time in a guest's own code is user time; the rest, the sentry's included, is system time. */
 struct usage {
 	nanoseconds user_time, system_time;
