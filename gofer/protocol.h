@@ -1,0 +1,171 @@
+/*
+ * What the sentry may ask of the gofer.
+ *
+ * The two talk over several SOCK_SEQPACKET socket pairs, the lanes, each of which carries one
+ * request and then its reply. A request is a header, the handles that the sentry has finished
+ * with, a body of fixed size and any data. A reply is a header, any data and at most one
+ * descriptor. Names in data end with a NUL.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "base/compiler.h"
+
+#define GOFER_LANES 16
+#define GOFER_BODY_MAX 256
+#define GOFER_DATA_MAX (66UL << 10) /* the largest extended attribute, and two names */
+#define GOFER_RELEASES_MAX 64
+
+/* Names a directory or a pinned file. Each time that one is received it must be released. */
+typedef uint64_t gofer_handle;
+#define GOFER_NO_HANDLE 0
+
+enum gofer_op {
+	GOFER_NOTHING,	   /* carries releases alone */
+	GOFER_CHANGES,	   /* -> the inotify descriptor that watches every directory handed out */
+	GOFER_ATTACH,	   /* gofer_attach -> gofer_entry */
+	GOFER_WALK,	   /* gofer_target, names -> gofer_walked */
+	GOFER_LIST,	   /* gofer_list -> gofer_listed */
+	GOFER_STAT,	   /* gofer_target, name -> gofer_attributes */
+	GOFER_STATFS,	   /* gofer_target, name -> struct statfs */
+	GOFER_READLINK,	   /* gofer_target, name -> the link's text */
+	GOFER_OPEN,	   /* gofer_open, name -> gofer_attributes, descriptor */
+	GOFER_CREATE,	   /* gofer_create, name, link text -> gofer_entry, descriptor if opened */
+	GOFER_LINK,	   /* gofer_move, name, new name -> gofer_attributes */
+	GOFER_RENAME,	   /* gofer_move, name, new name -> gofer_handle of a pinned victim */
+	GOFER_REMOVE,	   /* gofer_remove, name -> gofer_handle of a pinned victim */
+	GOFER_SETATTR,	   /* gofer_setattr, name -> gofer_attributes */
+	GOFER_SYNC,	   /* gofer_sync, name */
+	GOFER_GETXATTR,	   /* gofer_xattr, name, key -> the value */
+	GOFER_LISTXATTR,   /* gofer_xattr, name -> the keys */
+	GOFER_SETXATTR,	   /* gofer_xattr, name, key, value */
+	GOFER_REMOVEXATTR, /* gofer_xattr, name, key */
+
+	GOFER_SOCKET_FIRST = 32,  /* sixteen numbers for the socket operations */
+	GOFER_PROCESS_FIRST = 48, /* and sixteen for facts about the host and the stubs */
+	GOFER_OP_LIMIT = 64
+};
+
+struct gofer_request_header {
+	uint16_t op;
+	uint16_t releases;
+	int32_t cpu; /* where the sentry's thread is waiting */
+};
+
+struct gofer_reply_header {
+	int64_t result; /* or -errno */
+};
+
+struct gofer_time {
+	int64_t seconds;
+	int64_t nanoseconds;
+};
+
+struct gofer_attributes {
+	uint64_t device, inode, represented_device;
+	uint64_t birth; /* in nanoseconds, or 0; tells apart the users of one inode number */
+	uint64_t size, blocks;
+	struct gofer_time accessed, modified, changed;
+	uint32_t mode, links, uid, gid, block_size;
+	uint32_t flags; /* STATX_ATTR_* */
+};
+
+/* The file that the first name in the data has in `handle`, or for an empty name `handle`'s own. */
+struct gofer_target {
+	gofer_handle handle;
+	uint64_t inode; /* if not 0, a name that now means another file gives ESTALE */
+};
+
+#define GOFER_UNWATCHED (-1)
+
+struct gofer_entry {
+	struct gofer_attributes attributes;
+	gofer_handle handle; /* for a directory, an export or a file without a name */
+	int32_t watch;	     /* of a directory or an export, set before the attributes were read */
+	uint32_t reserved;
+};
+
+struct gofer_attach {
+	uint64_t export;
+};
+
+#define GOFER_WALK_MAX 12
+
+/* A walk ends at the first name that is not a directory's. */
+struct gofer_walked {
+	uint32_t count;
+	int32_t error; /* for the name after the last entry, or 0 if it was not looked up */
+	struct gofer_entry entries[GOFER_WALK_MAX];
+	char link[]; /* the text of a last entry that is a symbolic link */
+};
+
+struct gofer_list {
+	gofer_handle directory;
+	int64_t position; /* 0, or the last reply's */
+};
+
+/* Records follow one another at multiples of 8 bytes. "." and ".." are left out. */
+struct gofer_list_record {
+	struct gofer_attributes attributes; /* only the type and inode if `links` is 0 */
+	char name[];
+};
+
+struct gofer_listed {
+	int64_t position;
+	uint32_t count;
+	uint32_t finished;
+};
+
+/* Opens a regular file, or a FIFO without waiting for its other end. */
+struct gofer_open {
+	struct gofer_target target;
+	uint64_t flags; /* an access mode, O_TRUNC, O_SYNC, O_DSYNC */
+};
+
+/* Makes a file of any type. It never exists before; a regular one without a name is O_TMPFILE's. */
+struct gofer_create {
+	gofer_handle directory;
+	uint64_t represented_device;
+	uint32_t mode, uid, gid;
+	uint32_t flags; /* for a regular file, as in gofer_open */
+};
+
+/* The removed file is still in use: give it a handle, since it is about to have no name. */
+#define GOFER_PIN_VICTIM (1U << 31)
+
+struct gofer_move {
+	struct gofer_target from;
+	gofer_handle to;
+	uint64_t flags; /* RENAME_NOREPLACE, RENAME_EXCHANGE, GOFER_PIN_VICTIM */
+};
+
+struct gofer_remove {
+	gofer_handle directory;
+	uint64_t flags; /* AT_REMOVEDIR, GOFER_PIN_VICTIM */
+};
+
+enum {
+	GOFER_SET_OWNER = 1 << 0, /* an id of -1 stays */
+	GOFER_SET_MODE = 1 << 1,
+	GOFER_SET_SIZE = 1 << 2,
+	GOFER_SET_TIMES = 1 << 3, /* UTIME_NOW and UTIME_OMIT apply */
+};
+
+struct gofer_setattr {
+	struct gofer_target target;
+	uint32_t which, mode, uid, gid;
+	int64_t size;
+	struct gofer_time accessed, modified;
+};
+
+struct gofer_sync {
+	struct gofer_target target;
+	uint64_t whole_file_system;
+};
+
+struct gofer_xattr {
+	struct gofer_target target;
+	uint32_t size;	/* room for the answer; with none, the result is the size needed */
+	uint32_t flags; /* XATTR_CREATE, XATTR_REPLACE */
+};
