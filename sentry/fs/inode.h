@@ -133,8 +133,10 @@ struct inode {
 	struct attributes attr;
 	bool opens_itself; /* a FIFO, device or socket that `ops` opens like a regular file */
 
-	struct pipe *pipe; /* of a FIFO while it is open; the pipe code's own */
-	void *socket;	   /* bound here; the Unix socket code's own */
+	struct pipe *pipe;	 /* of a FIFO while it is open; the pipe code's own */
+	void *socket;		 /* bound here; the Unix socket code's own */
+	unsigned seals;		 /* F_SEAL_*; the memory code's own, as is the next */
+	uint64_t shared_writers; /* shared mappings that may write */
 
 	/* The VFS's own. */
 	struct mutex lock;
