@@ -12,7 +12,7 @@
 
 #include "base/compiler.h"
 
-#define GOFER_LANES 16
+#define GOFER_LANES 15
 #define GOFER_BODY_MAX 256
 #define GOFER_DATA_MAX (66UL << 10) /* the largest extended attribute, and two names */
 #define GOFER_RELEASES_MAX 64
@@ -26,7 +26,7 @@ enum gofer_op {
 	GOFER_CHANGES,	   /* -> the inotify descriptor that watches every directory handed out */
 	GOFER_ATTACH,	   /* gofer_attach -> gofer_entry */
 	GOFER_WALK,	   /* gofer_target, names -> gofer_walked */
-	GOFER_LIST,	   /* gofer_list -> gofer_listed */
+	GOFER_LIST,	   /* gofer_list, an empty name -> gofer_listed, records */
 	GOFER_STAT,	   /* gofer_target, name -> gofer_attributes */
 	GOFER_STATFS,	   /* gofer_target, name -> struct statfs */
 	GOFER_READLINK,	   /* gofer_target, name -> the link's text */
@@ -110,6 +110,11 @@ struct gofer_list_record {
 	struct gofer_attributes attributes; /* only the type and inode if `links` is 0 */
 	char name[];
 };
+
+static inline size_t gofer_list_record_size(size_t name_length)
+{
+	return align_up(sizeof(struct gofer_list_record) + name_length + 1, 8);
+}
 
 struct gofer_listed {
 	int64_t position;
