@@ -3,12 +3,14 @@
 
 #include "platform/platform.h"
 
+struct pi_lock;
 struct task;
 
 /* A zeroed one is ready, and is what a new task starts with. */
 struct task_futex {
 	guest_addr robust_list;
 	guest_addr clear_child_tid; /* clone() sets it for CLONE_CHILD_CLEARTID */
+	struct pi_lock *awaited_lock;
 };
 
 /*

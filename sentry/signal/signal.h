@@ -28,6 +28,8 @@ siginfo_t signal_info_from(const struct task *sender, int signo, int code);
 /* Return 0, or -EAGAIN if a real-time signal finds the queue full. */
 int signal_send_task(struct task *target, const siginfo_t *info);
 int signal_send_process(struct process *target, const siginfo_t *info);
+/* To the process of `thread`, which takes the signal itself if it can. */
+int signal_send_process_of(struct task *thread, const siginfo_t *info);
 
 /* For a signal that a task's own call raises, such as SIGPIPE or SIGXFSZ. */
 void signal_send_self(struct task *task, int signo);
@@ -39,7 +41,7 @@ void signal_send_external(struct process *target, int signo);
 
 /* For a fault of the task's own. If the signal is blocked or ignored, it kills. */
 void signal_force(struct task *task, const siginfo_t *info);
-/* Kills the process with this signal whatever its handler, as after a failed exec. */
+/* Server. Ends the process by this signal whatever its handler, as after a failed exec. */
 void signal_force_fatal(struct task *task, int signo);
 
 /* Makes this one thread exit, for exit_group() and execve(). The process's status is untouched. */

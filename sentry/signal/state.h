@@ -3,9 +3,9 @@
 
 #include <signal.h>
 
+#include "base/list.h"
 #include "base/ref.h"
 #include "platform/platform.h"
-#include "sentry/task/wait.h"
 
 #define SIGNAL_MAX 64
 #define SIGNAL_FIRST_REALTIME 32
@@ -15,6 +15,7 @@ typedef uint64_t signal_set;
 
 #define SIGNAL_BIT(signo) BIT((signo)-1)
 #define SIGNALS_UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+#define SIGNALS_ALL (~(signal_set)0)
 
 #define HANDLER_DEFAULT 0
 #define HANDLER_IGNORE 1
@@ -54,7 +55,7 @@ struct task_signals {
 
 	bool mask_borrowed; /* `blocked` goes back to `saved_mask` as the syscall returns */
 	signal_set saved_mask;
-	signal_set awaited; /* by sigtimedwait(), and so not to be ignored or to kill at once */
+	signal_set blocked_before_wait; /* while sigtimedwait() has some of them unblocked */
 
 	bool must_stop; /* it has yet to join the stop of its process */
 	bool stopped;
@@ -67,10 +68,12 @@ struct task_signals {
 struct process_signals {
 	struct signal_actions *actions; /* stays until the process is freed */
 	struct signal_queue queue;
-	struct waitq arrived; /* POLLIN: a signal was queued for it or for one of its threads */
 
 	int stop_signal; /* not 0 from the start of a stop until SIGCONT */
 	bool stopped;	 /* every thread has stopped */
 	bool stop_unreported, continue_unreported; /* to wait() */
+	unsigned stops_awaited;			   /* threads with `must_stop` */
 	uint64_t continues; /* counts SIGCONTs, which cancel a stop signal already dequeued */
+
+	bool mortal; /* for pid 1: default actions apply to it as to any other process */
 };
