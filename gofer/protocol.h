@@ -83,7 +83,7 @@ struct gofer_entry {
 	struct gofer_attributes attributes;
 	gofer_handle handle; /* for a directory, an export or a file without a name */
 	int32_t watch;	     /* of a directory or an export, set before the attributes were read */
-	uint32_t reserved;
+	uint32_t empty;	     /* a directory just made still held nothing once it was watched */
 };
 
 struct gofer_attach {

@@ -192,3 +192,9 @@ long gofer_call(struct gofer_call *call)
 	assemble(request.iov_base, &header, call);
 	return submit(&request, header.cpu, call);
 }
+
+void gofer_flush_releases(void)
+{
+	while (release_count && gofer_call(&(struct gofer_call){ GOFER_NOTHING }) == 0)
+		continue;
+}

@@ -30,3 +30,5 @@ long gofer_call(struct gofer_call *call);
 
 /* Gives a handle back with a later request. Accepts GOFER_NO_HANDLE. */
 void gofer_release(gofer_handle handle);
+/* May block. Sends those that are still waiting. */
+void gofer_flush_releases(void);

@@ -1,4 +1,5 @@
 /* Operations that change names and attributes. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -70,6 +71,16 @@ static int make_name(struct gofer_exchange *exchange, const struct gofer_place *
 	return text ? host_result(symlinkat(text, place->node->fd, place->name)) : -EINVAL;
 }
 
+static bool holds_only_dots(int directory)
+{
+	enum {
+		SHORTEST_RECORD = 24
+	};
+	char records[2 * sizeof(struct dirent64)];
+
+	return getdents64(directory, records, sizeof(records)) == 2L * SHORTEST_RECORD;
+}
+
 static long serve_create(struct gofer_exchange *exchange)
 {
 	const struct gofer_create *request = exchange->body;
@@ -91,7 +102,12 @@ static long serve_create(struct gofer_exchange *exchange)
 	error = fd < 0 ? fd : settle_new_file(fd, request, &entry->attributes);
 	if (error || !S_ISDIR(request->mode))
 		return error;
-	return gofer_node_enter(place.node, place.name, take_fd(&fd), entry);
+
+	scoped_close int listing = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	error = gofer_node_enter(place.node, place.name, take_fd(&fd), entry);
+	entry->empty = listing >= 0 && holds_only_dots(listing);
+	return error;
 }
 
 static int take_destination(struct gofer_exchange *exchange, const struct gofer_place *from,

@@ -6,6 +6,7 @@
 #include "gofer/server/server.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -244,6 +245,8 @@ int gofer_server_start(const struct gofer_lanes *ends)
 	if (fchdir(descriptor_directory) < 0)
 		return -errno;
 	umask(0);
+	/* Further arenas cost memory, and glibc makes calls of its own to size and trim them. */
+	mallopt(M_ARENA_MAX, 1);
 	gofer_nodes_init(make_room_for_descriptors());
 	close(take_fd(&descriptor_directory));
 

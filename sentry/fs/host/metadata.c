@@ -1,0 +1,217 @@
+/* The attributes, link texts and extended attributes of host files. */
+#include "base/lock.h"
+#include "sentry/fs/host/file.h"
+#include "sentry/fs/host/names.h"
+#include "sentry/fs/host/operations.h"
+#include "sentry/fs/host/watch.h"
+
+/* The inode whose watch reports changes to this file, or NULL. */
+static struct host_inode *watcher_of(struct dentry *dentry)
+{
+	if (inode_is_directory(dentry->inode) || dentry == dentry->inode->fs->root)
+		return host_inode_of(dentry->inode);
+	return dentry->hashed ? host_inode_of(dentry->parent->inode) : NULL;
+}
+
+static bool is_fresh(struct dentry *dentry)
+{
+	struct host_inode *inode = host_inode_of(dentry->inode), *watcher = watcher_of(dentry);
+
+	if (!inode->fresh || !watcher || !host_inode_is_watched(watcher))
+		return false;
+	/* A change through another link raises its event in another directory. */
+	return watcher == inode || inode->inode.attr.links == 1;
+}
+
+static bool refresh_from_listing(struct dentry *dentry)
+{
+	const struct gofer_attributes *listed =
+		dentry->hashed
+			? host_names_describe(host_inode_of(dentry->parent->inode), dentry->name)
+			: NULL;
+
+	if (!listed || listed->inode != dentry->inode->attr.number ||
+	    dentry->inode->attr.links != 1)
+		return false;
+	host_inode_update(host_inode_of(dentry->inode), listed);
+	host_inode_of(dentry->inode)->fresh = true;
+	return true;
+}
+
+static int refresh_from_gofer(struct dentry *dentry)
+{
+	struct gofer_target target;
+	struct gofer_attributes attributes;
+	struct gofer_call call = { GOFER_STAT, GOFER_BODY(&target), GOFER_REPLY(&attributes) };
+	uint64_t since = host_moment();
+	int error = host_call_on(dentry, &target, &call);
+
+	/* It was there when it was found, which is as good a moment to report as any. */
+	if (error)
+		return error == -ESTALE || error == -ENOENT ? 0 : error;
+
+	struct host_inode *watcher = watcher_of(dentry);
+
+	host_inode_update(host_inode_of(dentry->inode), &attributes);
+	host_inode_of(dentry->inode)->fresh = watcher && host_is_quiet_since(watcher, since);
+	return 0;
+}
+
+int host_refresh(struct task *task, struct dentry *dentry)
+{
+	struct host_inode *inode = host_inode_of(dentry->inode);
+
+	/* An open file may be written through a mapping, and fstat() comes with no path walk. */
+	if (!list_empty(&inode->open_files))
+		return host_file_refresh(inode);
+	if (inode_is_directory(dentry->inode))
+		host_watch_drain();
+	if (is_fresh(dentry))
+		return 0;
+	if (inode->reader)
+		return host_file_refresh(inode);
+	return refresh_from_listing(dentry) ? 0 : refresh_from_gofer(dentry);
+}
+
+/* May block. A request that raises IN_ATTRIB. */
+static long change_attributes(struct dentry *dentry, struct gofer_target *target,
+			      struct gofer_call *call)
+{
+	scoped_dentry struct dentry *parent = dentry->hashed ? dentry_get(dentry->parent) : NULL;
+	char name[NAME_MAX + 1];
+	struct own_change change = { parent ? host_inode_of(parent->inode) : NULL, name,
+				     IN_ATTRIB | IN_MODIFY };
+
+	if (parent)
+		memcpy(name, dentry->name, dentry->name_length + 1);
+	own_change_begin(&change);
+
+	long result = host_call_on(dentry, target, call);
+
+	host_watch_drain();
+	own_change_end(&change, 0);
+	host_inode_of(dentry->inode)->fresh = false;
+	host_inode_of(dentry->inode)->xattrs = XATTRS_UNKNOWN;
+	return result;
+}
+
+static struct gofer_time time_to_set(bool wanted, struct timespec time)
+{
+	return (struct gofer_time){ time.tv_sec, wanted ? time.tv_nsec : UTIME_OMIT };
+}
+
+int host_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
+{
+	unsigned mask = change->mask;
+
+	/* Truncating sets the time by itself, even for one who may not set it by name. */
+	if (mask & CHANGE_SIZE)
+		mask &= ~CHANGE_MTIME;
+	if (mask & CHANGE_SIZE && change->file && change->file->writable) {
+		int error = host_file_truncate(change->file, change->size);
+
+		mask &= ~CHANGE_SIZE;
+		if (error || !mask)
+			return error;
+	}
+
+	struct gofer_setattr request = {
+		.which = (mask & (CHANGE_UID | CHANGE_GID) || !mask ? GOFER_SET_OWNER : 0) |
+			 (mask & CHANGE_MODE ? GOFER_SET_MODE : 0) |
+			 (mask & CHANGE_SIZE ? GOFER_SET_SIZE : 0) |
+			 (mask & (CHANGE_ATIME | CHANGE_MTIME) ? GOFER_SET_TIMES : 0),
+		.mode = change->mode,
+		.uid = mask & CHANGE_UID ? change->uid : (uid_t)-1,
+		.gid = mask & CHANGE_GID ? change->gid : (gid_t)-1,
+		.size = change->size,
+		.accessed = time_to_set(mask & CHANGE_ATIME, change->atime),
+		.modified = time_to_set(mask & CHANGE_MTIME, change->mtime),
+	};
+	struct gofer_attributes attributes;
+	struct gofer_call call = { GOFER_SETATTR, GOFER_BODY(&request), GOFER_REPLY(&attributes) };
+	int error = change_attributes(dentry, &request.target, &call);
+
+	if (!error)
+		host_inode_update(host_inode_of(dentry->inode), &attributes);
+	return error;
+}
+
+static int fetch_link_text(struct dentry *link)
+{
+	struct host_inode *inode = host_inode_of(link->inode);
+	PATH_BUFFER(text);
+	struct gofer_target target;
+	struct gofer_call call = { GOFER_READLINK, GOFER_BODY(&target), GOFER_REPLY(&text) };
+	int error = host_call_on(link, &target, &call);
+
+	if (error)
+		return error;
+	free(inode->link_text);
+	inode->link_text = strndup(text, call.reply_size);
+	return inode->link_text ? 0 : -ENOMEM;
+}
+
+ssize_t host_readlink(struct task *task, struct dentry *link, char *buffer, size_t size)
+{
+	struct host_inode *inode = host_inode_of(link->inode);
+	int error = inode->link_text ? 0 : fetch_link_text(link);
+
+	if (error)
+		return error;
+	size = min(size, strlen(inode->link_text));
+	memcpy(buffer, inode->link_text, size);
+	return size;
+}
+
+static ssize_t read_xattrs(struct dentry *dentry, enum gofer_op op, const char *key, void *to,
+			   size_t size)
+{
+	struct gofer_xattr request = { .size = min(size, GOFER_DATA_MAX) };
+	struct gofer_call call = { op, GOFER_BODY(&request), .data[1] = host_string(key),
+				   .reply = to, .reply_capacity = request.size };
+
+	return host_call_on(dentry, &request.target, &call);
+}
+
+/* Every exec asks for a file's capabilities, and `ls -l` for labels, so having none is cached. */
+static bool has_no_xattrs(struct dentry *dentry)
+{
+	struct host_inode *inode = host_inode_of(dentry->inode), *watcher = watcher_of(dentry);
+	uint64_t since = host_moment();
+
+	if (!watcher || !host_inode_is_watched(watcher))
+		return false;
+	if (inode->xattrs != XATTRS_UNKNOWN)
+		return inode->xattrs == XATTRS_NONE;
+
+	bool none = read_xattrs(dentry, GOFER_LISTXATTR, "", NULL, 0) == 0;
+
+	watcher = watcher_of(dentry);
+	if (watcher && host_is_quiet_since(watcher, since))
+		inode->xattrs = none ? XATTRS_NONE : XATTRS_SOME;
+	return none;
+}
+
+ssize_t host_get_xattr(struct task *task, struct dentry *dentry, const char *key, void *value,
+		       size_t size)
+{
+	if (has_no_xattrs(dentry))
+		return -ENODATA;
+	return read_xattrs(dentry, GOFER_GETXATTR, key, value, size);
+}
+
+ssize_t host_list_xattrs(struct task *task, struct dentry *dentry, char *keys, size_t size)
+{
+	return has_no_xattrs(dentry) ? 0 : read_xattrs(dentry, GOFER_LISTXATTR, "", keys, size);
+}
+
+int host_set_xattr(struct task *task, struct dentry *dentry, const char *key, const void *value,
+		   size_t size, int flags)
+{
+	struct gofer_xattr request = { .flags = flags };
+	struct gofer_call call = { value ? GOFER_SETXATTR : GOFER_REMOVEXATTR, GOFER_BODY(&request),
+				   .data[1] = host_string(key),
+				   .data[2] = { (void *)value, value ? size : 0 } };
+
+	return change_attributes(dentry, &request.target, &call);
+}

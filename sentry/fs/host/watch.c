@@ -1,0 +1,269 @@
+/*
+ * The gofer watches each directory before it looks inside, and gives the sentry the inotify
+ * descriptor. The host queues an event before the call that caused it returns, so draining the
+ * queue at the start of a path walk makes the walk see every change that came before it.
+ *
+ * The guest's own changes raise events too. Each is announced beforehand and its events are drained
+ * straight afterwards, so that they cost the caches nothing. Nobody waits on the descriptor unless
+ * a guest is watching, since every change would then wake a thread.
+ */
+#include "sentry/fs/host/watch.h"
+
+#include "base/lock.h"
+#include "sentry/fs/host/file.h"
+#include "sentry/fs/host/names.h"
+
+#define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE)
+#define EVENT_SIZE_MAX (sizeof(struct inotify_event) + NAME_MAX + 1)
+#define EVENT_BUFFER_SIZE 4096
+/* A host that never stops changing things must not hold the kernel lock for ever. */
+#define DRAIN_READS_MAX 2048
+
+struct change_waiter {
+	struct list link;
+	struct sleeper sleeper;
+};
+
+static int events = -1;
+static struct hash_table watched;
+static DEFINE_LIST(own_changes);
+static DEFINE_LIST(change_waiters);
+
+static uint64_t now;
+static uint64_t stray_at; /* of an event for a directory whose watch is not known yet */
+static bool doubt_everything;
+
+void host_watch_init(void)
+{
+	struct gofer_call call = { GOFER_CHANGES, .fd = &events };
+
+	if (events < 0 && gofer_call(&call) < 0)
+		log_debug("no inotify on the host: every lookup of a host file will be repeated");
+}
+
+uint64_t host_moment(void)
+{
+	return now;
+}
+
+static void doubt_inode(struct host_inode *inode)
+{
+	inode->fresh = false;
+	inode->changed_at = ++now;
+	host_names_forget(inode);
+	if (inode->inode.dentry)
+		dentry_invalidate_children(inode->inode.dentry);
+}
+
+void host_watch_set(struct host_inode *inode, int watch)
+{
+	if (events < 0 || watch == inode->watch)
+		return;
+	if (host_inode_is_watched(inode)) {
+		hash_remove(&watched, &inode->by_watch);
+		doubt_inode(inode);
+	}
+	inode->watch = watch;
+	if (watch == GOFER_UNWATCHED)
+		return;
+	hash_insert(&watched, &inode->by_watch, hash_number(watch));
+	inode->changed_at = max(inode->changed_at, stray_at);
+}
+
+static struct host_inode *cached_child(struct host_inode *directory, const char *name)
+{
+	struct dentry *parent = directory->inode.dentry;
+	struct dentry *child = parent ? dentry_find(parent, name) : NULL;
+
+	return child && child->inode ? host_inode_of(child->inode) : NULL;
+}
+
+static void invalidate(struct host_inode *directory, const char *name)
+{
+	struct host_inode *child = cached_child(directory, name);
+
+	if (child) {
+		child->fresh = false;
+		host_reader_forget(child);
+	}
+	if (directory->inode.dentry)
+		dentry_invalidate(directory->inode.dentry, name);
+}
+
+void host_name_doubt(struct host_inode *directory, const char *name)
+{
+	directory->fresh = false;
+	directory->changed_at = ++now;
+	host_names_forget(directory);
+	invalidate(directory, name);
+}
+
+static bool is_change_of(const struct own_change *change, const struct host_inode *directory,
+			 const char *name)
+{
+	return change->directory == directory && strcmp(change->name, name) == 0;
+}
+
+/* True if the guest announced this event. */
+static bool claim(struct host_inode *directory, const char *name, uint32_t event)
+{
+	list_for_each(struct own_change, change, &own_changes, link) {
+		if (change->events & event && is_change_of(change, directory, name)) {
+			change->events &= ~(event & NAME_EVENTS);
+			return true;
+		}
+	}
+	list_for_each(struct own_change, change, &own_changes, link)
+		change->disturbed |= is_change_of(change, directory, name);
+	return false;
+}
+
+static void apply_to_child(struct host_inode *directory, const struct inotify_event *event)
+{
+	uint32_t kind = event->mask & IN_ALL_EVENTS;
+	struct host_inode *child = cached_child(directory, event->name);
+
+	host_names_doubt(directory, event->name);
+	if (child)
+		child->fresh = false;
+	if (kind & NAME_EVENTS) {
+		directory->fresh = false;
+		if (!claim(directory, event->name, kind))
+			host_name_doubt(directory, event->name);
+	} else if (kind == IN_ATTRIB) {
+		if (!claim(directory, event->name, kind))
+			invalidate(directory, event->name);
+	} else if (child) {
+		/* On overlayfs, a descriptor from before the first write maps the lower file. */
+		host_reader_forget(child);
+	}
+}
+
+static void apply(struct host_inode *inode, const struct inotify_event *event)
+{
+	struct filesystem *fs = inode->inode.fs;
+
+	inode->changed_at = now;
+	if (event->mask & IN_IGNORED) {
+		host_watch_set(inode, GOFER_UNWATCHED);
+	} else if (event->len) {
+		apply_to_child(inode, event);
+	} else {
+		inode->fresh = false;
+		inode->xattrs = XATTRS_UNKNOWN;
+		if (event->mask & IN_ATTRIB && fs->root && fs->root->inode == &inode->inode)
+			host_fs_of(fs)->root_changed = true;
+	}
+}
+
+/* Several exports may show one directory, and applying an event may free inodes. */
+static struct host_inode *next_to_hear(int watch, uint64_t moment)
+{
+	hash_for_each_match(struct host_inode, inode, &watched, by_watch, hash_number(watch))
+		if (inode->watch == watch && inode->changed_at < moment)
+			return inode;
+	return NULL;
+}
+
+static void deliver(const struct inotify_event *event)
+{
+	uint64_t moment = ++now;
+	struct host_inode *inode = next_to_hear(event->wd, moment);
+
+	if (event->mask & IN_Q_OVERFLOW)
+		doubt_everything = true;
+	if (!inode && !(event->mask & IN_IGNORED))
+		stray_at = moment;
+	for (; inode; inode = next_to_hear(event->wd, moment)) {
+		scoped_inode struct inode *held = inode_get(&inode->inode);
+
+		apply(host_inode_of(held), event);
+	}
+}
+
+static void start_afresh(void)
+{
+	doubt_everything = false;
+	stray_at = ++now;
+	list_for_each(struct own_change, change, &own_changes, link)
+		change->disturbed = true;
+	list_for_each(struct host_fs, host, &host_file_systems, link) {
+		hash_for_each(struct host_inode, inode, &host->inodes, by_number) {
+			inode->fresh = false;
+			inode->changed_at = now;
+			host_names_forget(inode);
+			host_reader_forget(inode);
+		}
+		host->root_changed = true;
+		dentry_invalidate_all(&host->fs);
+	}
+}
+
+void host_watch_drain(void)
+{
+	static _Alignas(struct inotify_event) char buffer[EVENT_BUFFER_SIZE];
+	ssize_t size = sizeof(buffer);
+
+	/* A read that leaves room for the largest event has emptied the queue. */
+	for (int reads = 0; events >= 0 && size > (ssize_t)(sizeof(buffer) - EVENT_SIZE_MAX);
+	     reads++) {
+		if (reads == DRAIN_READS_MAX) {
+			doubt_everything = true;
+			break;
+		}
+		size = read(events, buffer, sizeof(buffer));
+		for (ssize_t offset = 0; offset < size;) {
+			const struct inotify_event *event = (const void *)(buffer + offset);
+
+			deliver(event);
+			offset += sizeof(*event) + event->len;
+		}
+	}
+	if (doubt_everything)
+		start_afresh();
+}
+
+void own_change_begin(struct own_change *change)
+{
+	change->moves = change->events & (IN_DELETE | IN_MOVE);
+	if (change->directory)
+		list_append(&own_changes, &change->link);
+}
+
+void own_change_end(struct own_change *change, long result)
+{
+	if (!change->directory)
+		return;
+	list_remove(&change->link);
+	change->directory->changed_at = ++now;
+	list_for_each(struct change_waiter, waiter, &change_waiters, link)
+		sleeper_wake(&waiter->sleeper);
+
+	/*
+	 * The host changed the same name at the same time. The dentries are about to be updated
+	 * as if it had not, so the doubt has to wait for the next walk.
+	 */
+	if (change->disturbed)
+		doubt_everything = true;
+	/* The event that was claimed, if any, was somebody else's. */
+	if (result < 0)
+		host_name_doubt(change->directory, change->name);
+}
+
+static bool is_moving(const struct host_inode *directory, const char *name)
+{
+	list_for_each(struct own_change, change, &own_changes, link)
+		if (change->moves && is_change_of(change, directory, name))
+			return true;
+	return false;
+}
+
+void host_await_own_moves(struct host_inode *directory, const char *name)
+{
+	struct change_waiter waiter = { 0 };
+
+	list_append(&change_waiters, &waiter.link);
+	while (is_moving(directory, name))
+		sleeper_sleep(&waiter.sleeper, NO_DEADLINE);
+	list_remove(&waiter.link);
+}
