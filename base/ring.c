@@ -102,6 +102,11 @@ void ring_consume(struct ring *ring, size_t size)
 		ring_release(ring);
 }
 
+void ring_truncate(struct ring *ring, size_t length)
+{
+	ring->length = min(ring->length, length);
+}
+
 size_t ring_take(struct ring *ring, void *to, size_t size)
 {
 	size = ring_peek(ring, 0, to, size);

@@ -28,6 +28,8 @@ bool ring_append(struct ring *ring, const void *bytes, size_t size);
 size_t ring_peek(const struct ring *ring, size_t offset, void *to, size_t size);
 /* Forgets the oldest `size` bytes, which must be there. */
 void ring_consume(struct ring *ring, size_t size);
+/* Forgets all but the oldest `length` bytes. */
+void ring_truncate(struct ring *ring, size_t length);
 /* Peeks and consumes. */
 size_t ring_take(struct ring *ring, void *to, size_t size);
 

@@ -12,6 +12,10 @@ struct pipe;
 /* The most that F_SETPIPE_SZ grants without CAP_SYS_RESOURCE: /proc/sys/fs/pipe-max-size. */
 #define PIPE_MAX_SIZE (1U << 20)
 
+/* In pages, for the whole sandbox. Past the first, new pipes are small and none may grow. */
+#define PIPE_PAGES_SOFT_LIMIT 16384UL
+#define PIPE_PAGES_HARD_LIMIT (1UL << 18)
+
 /* Gives the read end and the write end. `flags` are O_NONBLOCK and O_DIRECT. 0 or -errno. */
 int pipe_create(struct task *task, int flags, struct file *ends[2]);
 
@@ -21,6 +25,3 @@ int pipe_create(struct task *task, int flags, struct file *ends[2]);
  * open. May block, for the other end. Returns 0 or -errno, and then leaves the file as it was.
  */
 int fifo_open(struct task *task, struct file *file);
-
-/* F_GETPIPE_SZ and F_SETPIPE_SZ. -EBADF if the file is no pipe. */
-long pipe_fcntl(struct task *task, struct file *file, int command, unsigned argument);

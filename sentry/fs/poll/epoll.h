@@ -1,9 +1,23 @@
-/* epoll: a file that watches other files. */
+/* epoll: a file that watches other files. A watch holds no reference to the file. */
 #pragma once
 
 #include <sys/epoll.h>
 
 #include "sentry/fs/file.h"
 
-/* A watch holds no reference. Call this as a file's last one goes, before its release(). */
-void epoll_forget_file(struct file *file);
+/* For the whole sandbox: /proc/sys/fs/epoll/max_user_watches. */
+#define EPOLL_WATCHES_MAX (1UL << 20)
+
+/* Gives a reference or an error pointer. */
+struct file *epoll_new(void);
+
+/* As epoll_ctl(), for `target`, which is open as `fd`. Returns 0 or -errno. */
+int epoll_control(struct file *file, int operation, struct file *target, int fd,
+		  struct epoll_event event);
+
+/*
+ * May block, unless the deadline is 0. Stores up to `capacity` events at `to`. Returns how many, or
+ * -errno.
+ */
+int epoll_collect(struct task *task, struct file *file, guest_addr to, int capacity,
+		  nanoseconds deadline);

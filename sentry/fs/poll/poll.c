@@ -1,0 +1,54 @@
+#include "sentry/fs/poll/poll.h"
+
+#include "sentry/fs/fd_table.h"
+#include "sentry/task/task.h"
+
+/* Descriptors are looked up on every pass: another thread may have closed one meanwhile. */
+static int scan(const struct task *task, struct poll_entry *entries, size_t count)
+{
+	int ready = 0;
+
+	for (struct poll_entry *entry = entries; entry < entries + count; entry++) {
+		if (entry->fd < 0)
+			continue;
+
+		scoped_file struct file *file = fd_get(task->files, entry->fd);
+
+		entry->ready = file ? file_poll(file) & entry->wanted : POLLNVAL;
+		ready += entry->ready != 0;
+	}
+	return ready;
+}
+
+static void start_listening(struct task *task, struct poll_entry *entry)
+{
+	waiter_init(&entry->waiter, task, poll_interest(entry->wanted));
+	entry->file = fd_get(task->files, entry->fd);
+	if (entry->file && entry->file->ops->poll_queue)
+		waitq_add(entry->file->ops->poll_queue(entry->file), &entry->waiter);
+}
+
+static void stop_listening(struct poll_entry *entry)
+{
+	waiter_remove(&entry->waiter);
+	file_put(entry->file);
+}
+
+int poll_await(struct task *task, struct poll_entry *entries, size_t count, nanoseconds deadline)
+{
+	int ready = scan(task, entries, count), error = 0;
+
+	if (ready)
+		return ready;
+	for (size_t index = 0; index < count; index++)
+		start_listening(task, &entries[index]);
+	while (!ready && !error) {
+		error = task_sleep(task, deadline);
+		/* Had anything changed, the sleep would not have run to its deadline. */
+		if (error != -ETIMEDOUT)
+			ready = scan(task, entries, count);
+	}
+	for (size_t index = 0; index < count; index++)
+		stop_listening(&entries[index]);
+	return ready || error == -ETIMEDOUT ? ready : -ERESTARTNOHAND;
+}
