@@ -15,10 +15,14 @@ struct process;
 struct task;
 struct tty;
 
+/* /proc/sys/kernel/pty/max. */
+#define TTY_COUNT_MAX 4096
+
 /*
  * Opens a new terminal, /dev/pts/N, on top of `host`, a file that wraps a host terminal, whose
  * descriptor is `host_number`. Takes a reference of its own to `host`. The node belongs to `owner`.
- * The first one is also /dev/console. May block. Returns a read-write file or an error pointer.
+ * One that is opened before any process exists is also /dev/console. May block. Returns a
+ * read-write file or an error pointer.
  */
 struct file *tty_open_host(struct task *task, struct file *host, int host_number, uid_t owner);
 
@@ -35,6 +39,9 @@ void tty_attach(struct tty *tty, struct process *leader);
 
 /* Call as a session's leader exits, while it is still in its session. */
 void tty_leader_exited(struct process *leader);
+
+/* As vhangup(). */
+void tty_hang_up_controlling(struct task *task);
 
 /*
  * Passes on a signal that the host's terminal raised. SIGHUP hangs the terminal up; SIGINT,

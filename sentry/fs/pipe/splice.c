@@ -1,6 +1,9 @@
 #include "sentry/fs/pipe/splice.h"
 
+#include <sys/sendfile.h>
+
 #include "sentry/fs/pipe/ends.h"
+#include "sentry/net/net.h"
 #include "sentry/signal/signal.h"
 
 /* The most that is carried at a time. A file's own operations may be using the bounce buffer. */
@@ -218,6 +221,40 @@ static ssize_t copy_file(struct task *task, struct splice_end *from, struct file
 	return done ?: moved;
 }
 
+/* Sends what the socket has room for. -EOPNOTSUPP if the host cannot do it by itself. */
+static ssize_t send_on_host(struct task *task, struct splice_end *from, struct file *to, size_t size)
+{
+	struct host_fd *stream = socket_host_stream(to);
+
+	if (!stream || !from->file->ops->host_fd)
+		return -EOPNOTSUPP;
+
+	scoped_host_fd struct host_fd *socket = host_fd_get(stream);
+	scoped_host_fd struct host_fd *source = from->file->ops->host_fd(from->file);
+
+	if (!source)
+		return -EOPNOTSUPP;
+
+	ssize_t sent =
+		unlocked_host_call(sendfile(socket->number, source->number, &from->offset, size));
+
+	if (sent == -EPIPE)
+		signal_send_self(task, SIGPIPE);
+	return sent == -EINVAL ? -EOPNOTSUPP : sent;
+}
+
+/* Whatever has to wait goes by way of write(), which knows the socket's timeouts. */
+static ssize_t send_bytes(struct task *task, struct splice_end *from, struct file *to, size_t size)
+{
+	ssize_t sent = send_on_host(task, from, to, size);
+
+	if (sent == -EOPNOTSUPP || (sent == -EAGAIN && !is_nonblocking(to)))
+		return copy_file(task, from, to, size);
+	if (sent <= 0 || (size_t)sent == size || is_nonblocking(to))
+		return sent;
+	return sent + max(copy_file(task, from, to, size - sent), 0L);
+}
+
 ssize_t splice_send_file(struct task *task, struct splice_end *from, struct file *to, size_t size)
 {
 	struct file *file = from->file;
@@ -240,7 +277,7 @@ ssize_t splice_send_file(struct task *task, struct splice_end *from, struct file
 	    !carries_bytes(to))
 		return -EINVAL;
 
-	ssize_t moved = size ? copy_file(task, &source, to, size) : 0;
+	ssize_t moved = size ? send_bytes(task, &source, to, size) : 0;
 
 	if (moved > 0 && !from->has_offset)
 		file->position = source.offset;
