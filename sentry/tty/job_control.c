@@ -52,16 +52,17 @@ void tty_attach(struct tty *tty, struct process *leader)
 	process_group_put(take_owed_hang_up(leader));
 	tty->session = session_get(process_session(leader));
 	tty->session->tty = tty_get(tty);
-	leader->tty = tty;
+	/* Of the session's processes, only the leader and its future children get the terminal. */
+	for_each_process(process)
+		if (process_session(process) == tty->session)
+			process->detached_tty = true;
+	leader->detached_tty = false;
 	set_foreground(tty, leader->group);
 }
 
 /* Drops the session's reference to the terminal. */
 static void detach(struct tty *tty)
 {
-	for_each_process(process)
-		if (process->tty == tty)
-			process->tty = NULL;
 	set_foreground(tty, NULL);
 	tty->session->tty = NULL;
 	session_put(take(tty->session));
@@ -152,7 +153,7 @@ static int give_up_terminal(struct process *process, struct tty *tty)
 {
 	if (process_tty(process) != tty)
 		return -ENOTTY;
-	process->tty = NULL;
+	process->detached_tty = true;
 	if (process_leads_session(process)) {
 		job_control_signal(tty, SIGHUP);
 		job_control_signal(tty, SIGCONT);
@@ -206,8 +207,8 @@ long job_control_ioctl(struct task *task, struct tty *tty, struct file *file, un
 	case TIOCSPGRP:
 		return choose_foreground(task, tty, argument);
 	case TIOCGSID:
-		return may_ask && tty->session ? put_guest(task, argument, &tty->session->id) :
-						 -ENOTTY;
+		return may_ask && tty->session ? put_guest(task, argument, &tty->session->id)
+					       : -ENOTTY;
 	default:
 		return -ENOTTY;
 	}

@@ -3,7 +3,7 @@
 #include <sys/sendfile.h>
 
 #include "sentry/fs/pipe/ends.h"
-#include "sentry/net/net.h"
+#include "sentry/net/socket.h"
 #include "sentry/signal/signal.h"
 
 /* The most that is carried at a time. A file's own operations may be using the bounce buffer. */
@@ -222,7 +222,8 @@ static ssize_t copy_file(struct task *task, struct splice_end *from, struct file
 }
 
 /* Sends what the socket has room for. -EOPNOTSUPP if the host cannot do it by itself. */
-static ssize_t send_on_host(struct task *task, struct splice_end *from, struct file *to, size_t size)
+static ssize_t send_on_host(struct task *task, struct splice_end *from, struct file *to,
+			    size_t size)
 {
 	struct host_fd *stream = socket_host_stream(to);
 
@@ -272,7 +273,8 @@ ssize_t splice_send_file(struct task *task, struct splice_end *from, struct file
 	if (splice_is_pipe(file))
 		return -EINVAL;
 	if (splice_is_pipe(to))
-		return size ? file_to_pipe(task, from, pipe_of_file(to), size, is_nonblocking(to)) : 0;
+		return size ? file_to_pipe(task, from, pipe_of_file(to), size, is_nonblocking(to))
+			    : 0;
 	if ((to->flags & O_APPEND) || !file->ops->seekable || !carries_bytes(file) ||
 	    !carries_bytes(to))
 		return -EINVAL;
