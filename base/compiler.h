@@ -42,3 +42,5 @@
 /* One access exactly, for memory that another thread or process may be changing. */
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define WRITE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+/* After copying such memory, stops the compiler from reading the original again. */
+#define compiler_barrier() __asm__ volatile("" ::: "memory")

@@ -13,8 +13,8 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-#include "base/clock.h"
 #include "base/host_fd.h"
+#include "base/lock.h"
 
 /* An address in a guest. Never cast one to a pointer. */
 typedef uint64_t guest_addr;
@@ -41,6 +41,8 @@ struct platform_options {
 struct platform_info {
 	enum platform_kind kind;
 	bool patching;
+	guest_addr
+		patched_entry; /* takes a syscall with its return address in rcx, if gs is unused */
 	guest_addr guest_start, guest_end; /* what a guest may map */
 	guest_addr vdso, vdso_end;	   /* above guest_end, in every space; 0 if there is none */
 	size_t fpu_size;		   /* of the standard-format XSAVE area */
@@ -55,7 +57,7 @@ int platform_init(const struct platform_options *options);
 
 /* Threads. A new one is stopped, and its server is the first sentry thread to use it. */
 
-/* May block. Makes a thread in a new, empty space, with clean vector registers. */
+/* May block. Makes a thread in a new, empty space, or gives an error pointer. */
 struct platform_thread *platform_thread_create(void *owner);
 
 /*
@@ -114,6 +116,9 @@ void platform_run(struct platform_thread *thread, struct user_regs_struct *regs,
 /* Makes a platform_run() under way return soon, if the stub is honest. */
 void platform_interrupt(struct platform_thread *thread);
 
+/* Server. sleeper_sleep(), telling the platform that the thread needs no core. Accepts NULL. */
+bool platform_sleep(struct platform_thread *thread, struct sleeper *sleeper, nanoseconds deadline);
+
 /* Stops the thread for good without its help. Its memory stays until it is destroyed. */
 void platform_halt(struct platform_thread *thread);
 
@@ -159,7 +164,8 @@ struct platform_change {
 	/*
 	 * The caller knows no reason for the host to refuse. The platform may then report success
 	 * at once and make the change on the way back to the guest, which saves a round trip; if
-	 * the host refuses after all, the thread dies as if it had run out of memory.
+	 * the host refuses after all, the thread dies as if it had run out of memory. Until
+	 * then a copy finds the old mapping, so do not set this if one follows in the same syscall.
 	 */
 	bool certain;
 };

@@ -28,7 +28,7 @@ static int sleep_until(struct task *task, nanoseconds deadline)
 	task->asleep = true;
 	task->sleeps++;
 
-	bool woken = sleeper_sleep(&task->sleeper, deadline);
+	bool woken = platform_sleep(task->thread, &task->sleeper, deadline);
 
 	task->asleep = false;
 	return woken ? 0 : -ETIMEDOUT;

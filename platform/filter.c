@@ -1,0 +1,70 @@
+/* By hand, since libseccomp cannot match the instruction pointer or an address chosen at run time.
+ */
+#include "platform/filter.h"
+
+#include <linux/audit.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "jail/jail.h"
+#include "platform/template.h"
+
+#define LOAD(field, word) \
+	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field) + 4 * (word))
+#define SKIP_IF(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, count, 0)
+#define SKIP_UNLESS(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count)
+#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
+
+enum {
+	LOW,
+	HIGH
+};
+
+size_t filter_write_bounds(struct sock_filter *program)
+{
+	const uint32_t window = stub_window >> 32;
+	const struct sock_filter checks[] = {
+		/* Only 64-bit calls from the stub's own code get further. That rules out vsyscall.
+		 */
+		LOAD(instruction_pointer, HIGH),
+		SKIP_UNLESS(window, 4),
+		LOAD(instruction_pointer, LOW),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, CHANNEL_SIZE, 2, 0),
+		LOAD(arch, LOW),
+		SKIP_IF(AUDIT_ARCH_X86_64, 1),
+		RETURN(SECCOMP_RET_TRAP),
+
+		LOAD(nr, LOW),
+		SKIP_UNLESS(STUB_FENCE_CALL, 1),
+		RETURN(SECCOMP_RET_ALLOW),
+
+		/* The window holds no shared memory but this space's channels. */
+		SKIP_UNLESS(SYS_futex, 3),
+		LOAD(args[0], HIGH),
+		SKIP_IF(window, 1),
+		RETURN(SECCOMP_RET_TRAP),
+	};
+
+	memcpy(program, checks, sizeof(checks));
+	memcpy(program + ARRAY_SIZE(checks), jail_stub_filter.filter,
+	       jail_stub_filter.len * sizeof(*program));
+	return ARRAY_SIZE(checks) + jail_stub_filter.len;
+}
+
+/* The host takes the sterner of the two filters' answers, and a trap is sterner than these. */
+size_t filter_write_grants(struct sock_filter *program)
+{
+	const struct sock_filter checks[] = {
+		LOAD(nr, LOW),
+		SKIP_IF(SYS_sched_yield, 5),
+		SKIP_IF(SYS_rt_sigreturn, 4),
+		SKIP_UNLESS(SYS_futex, 2),
+		LOAD(args[0], LOW),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, CHANNEL_SIZE, 1, 0),
+		RETURN(SECCOMP_RET_USER_NOTIF),
+		RETURN(SECCOMP_RET_ALLOW),
+	};
+
+	memcpy(program, checks, sizeof(checks));
+	return ARRAY_SIZE(checks);
+}

@@ -1,0 +1,112 @@
+/* Chooses a platform, and passes calls on to it. */
+#include <string.h>
+
+#include "platform/fpu.h"
+#include "platform/template.h"
+#include "platform/thread.h"
+
+struct platform_info platform_info;
+struct platform_options platform_options;
+const struct platform_ops *platform_ops;
+
+static int choose_platform(enum platform_kind wanted)
+{
+	const char *lack = wanted == PLATFORM_PTRACE ? NULL : seccomp_unavailable();
+
+	if (lack && wanted == PLATFORM_SECCOMP) {
+		log_error("the seccomp platform needs %s; use --platform=ptrace", lack);
+		return -ENOSYS;
+	}
+	if (lack)
+		log_warning("the seccomp platform needs %s; using the slower ptrace platform",
+			    lack);
+	platform_info.kind = lack || wanted == PLATFORM_PTRACE ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
+	platform_ops = platform_info.kind == PLATFORM_PTRACE ? &ptrace_ops : &seccomp_ops;
+	return 0;
+}
+
+int platform_init(const struct platform_options *options)
+{
+	platform_options = *options;
+	if (!fpu_init()) {
+		log_error(
+			"this processor lacks XSAVE; in a virtual machine, choose a newer CPU model");
+		return -ENOSYS;
+	}
+
+	int error = choose_platform(options->kind);
+
+	if (error)
+		return error;
+	platform_info.patching = platform_info.kind == PLATFORM_SECCOMP && !options->no_patch;
+	if (platform_ops->init)
+		platform_ops->init();
+	error = threads_init() ?: template_init();
+	if (error)
+		log_error("cannot start a stub: %s; check this user's process and memory limits",
+			  strerror(-error));
+	return error;
+}
+
+static struct platform_thread *give_to(void *owner, struct platform_thread *thread)
+{
+	if (!is_err(thread))
+		thread->owner = owner;
+	return thread;
+}
+
+struct platform_thread *platform_thread_create(void *owner)
+{
+	return give_to(owner, platform_ops->create());
+}
+
+struct platform_thread *platform_thread_clone(struct platform_thread *parent, bool share_space,
+					      void *owner)
+{
+	return give_to(owner, platform_ops->clone(parent, share_space));
+}
+
+void platform_run(struct platform_thread *thread, struct user_regs_struct *regs,
+		  struct platform_event *event)
+{
+	*event = (struct platform_event){ .kind = PLATFORM_DIED };
+	regs->orig_rax = -1;
+	regs->cs = regs->cs ?: USER_CODE_SEGMENT;
+	regs->ss = USER_DATA_SEGMENT;
+	if (!thread->halted)
+		platform_ops->run(thread, regs, event);
+}
+
+void platform_interrupt(struct platform_thread *thread)
+{
+	if (!thread->halted)
+		platform_ops->interrupt(thread);
+}
+
+bool platform_sleep(struct platform_thread *thread, struct sleeper *sleeper, nanoseconds deadline)
+{
+	if (thread && platform_ops->set_idle)
+		platform_ops->set_idle(thread, true);
+	return sleeper_sleep(sleeper, deadline);
+}
+
+int platform_get_fpu(struct platform_thread *thread, void *state)
+{
+	int error = platform_ops->get_fpu(thread, state);
+
+	fpu_hide_unsupported(state);
+	return error;
+}
+
+int platform_set_fpu(struct platform_thread *thread, const void *state)
+{
+	if (state && !fpu_is_valid(state))
+		return -EINVAL;
+	return platform_ops->set_fpu(thread, state ?: fpu_initial_state());
+}
+
+void platform_set_identity(struct platform_thread *thread, const struct platform_identity *identity)
+{
+	if (platform_ops->set_identity)
+		platform_ops->set_identity(thread, identity);
+}

@@ -1,0 +1,211 @@
+/*
+ * Grants. A stub's filter turns each host call into a notification, and the sentry lets it through
+ * only if the host's own report of the pid and registers matches what was ordered.
+ *
+ * Letting a call through says nothing of when it ends, and a stub's word for that is only a claim.
+ * Proof is the same process's next notification, so an order ends with a fence: a call that does
+ * nothing but notify. The stub waits there for its next order, so the fence costs no extra trip.
+ *
+ * Stubs that share a listener take turns to receive, and the receiver answers for all of them.
+ */
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+#include "jail/seccomp_abi.h"
+#include "platform/seccomp/seccomp.h"
+
+enum verdict {
+	LET_THROUGH,
+	REFUSE,
+	NO_ANSWER, /* it waits at its fence, or has been killed */
+};
+
+struct listener *listener_create(int fd)
+{
+	struct listener *listener = new_object(struct listener);
+
+	if (!listener) {
+		close(fd);
+		return NULL;
+	}
+	ref_init(&listener->ref);
+	list_init(&listener->followers);
+	listener->fd = fd;
+	/* Hosts before 6.6 refuse this, and are only slower. */
+	ioctl(fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+	return listener;
+}
+
+void listener_put(struct listener *listener)
+{
+	if (!listener || !ref_put(&listener->ref))
+		return;
+	close(listener->fd);
+	free(listener);
+}
+
+void grant_add(struct seccomp_thread *thread, struct host_call call, struct host_fd *file)
+{
+	ensure(thread->grant_count < GRANTS_MAX);
+	thread->grants[thread->grant_count++] =
+		(struct grant){ call, file ? host_fd_get(file) : NULL };
+}
+
+void grants_clear(struct seccomp_thread *thread)
+{
+	for (unsigned i = 0; i < thread->grant_count; i++)
+		host_fd_put(thread->grants[i].file);
+	thread->grant_count = thread->granted = thread->required = 0;
+}
+
+static void answer(struct listener *listener, uint64_t id, enum verdict verdict)
+{
+	struct seccomp_notif_resp response = { .id = id };
+
+	if (verdict == LET_THROUGH)
+		response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+	else
+		response.error = -EINTR;
+	while (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &response) && errno == EINTR)
+		;
+}
+
+void fence_release(struct listener *listener, uint64_t id)
+{
+	answer(listener, id, REFUSE);
+}
+
+bool adopt_child(struct seccomp_thread *parent, pid_t pid)
+{
+	/* Each stub leads a group of its own, so only its children can be found in it. */
+	if (!parent->unborn || parent->unborn->base.pid || pid <= 0 || thread_find(pid) ||
+	    getpgid(pid) != parent->base.pid)
+		return false;
+	thread_adopt(&parent->unborn->base, pid);
+	return true;
+}
+
+static struct seccomp_thread *find_caller(pid_t pid)
+{
+	struct platform_thread *thread = thread_find(pid);
+
+	if (thread)
+		return to_seccomp(thread);
+
+	struct platform_thread *parent = thread_find(getpgid(pid));
+
+	return parent && adopt_child(to_seccomp(parent), pid) ? to_seccomp(parent)->unborn : NULL;
+}
+
+static bool matches(const struct grant *grant, const struct seccomp_data *call)
+{
+	return grant->call.number == (uint32_t)call->nr &&
+	       !memcmp(grant->call.arguments, call->args, sizeof(call->args));
+}
+
+static enum verdict judge_call(struct seccomp_thread *thread,
+			       const struct seccomp_notif *notification)
+{
+	const struct seccomp_data *call = &notification->data;
+	unsigned next = thread->granted;
+
+	/* With its order still untaken, this is the last order's fence, restarted by a signal. */
+	if (call->nr == STUB_FENCE_CALL &&
+	    READ_ONCE(thread->channel.shared->to_stub) == MAILBOX_POSTED)
+		return REFUSE;
+	if (call->nr == STUB_FENCE_CALL && thread->fence_expected && next >= thread->required) {
+		thread->at_fence = true;
+		thread->fence_id = notification->id;
+		return NO_ANSWER;
+	}
+	if (!thread->at_fence && next < thread->grant_count &&
+	    matches(&thread->grants[next], call)) {
+		thread->granted++;
+		return LET_THROUGH;
+	}
+	/* A signal can restart a call. Repeating one is harmless, but for a clone. */
+	if (!thread->at_fence && next && matches(&thread->grants[next - 1], call))
+		return call->nr == SYS_clone ? REFUSE : LET_THROUGH;
+
+	log_debug("killed a stub that made host call %d without a grant", call->nr);
+	thread_kill(&thread->base);
+	return NO_ANSWER;
+}
+
+static enum verdict judge(const struct seccomp_notif *notification)
+{
+	struct seccomp_thread *thread = find_caller(notification->pid);
+
+	/* A stray child stays blocked until its parent's server sweeps it up. */
+	if (!thread || thread->base.halted)
+		return NO_ANSWER;
+	sleeper_wake(&thread->base.sleeper);
+	return judge_call(thread, notification);
+}
+
+static bool is_served(const struct seccomp_thread *thread)
+{
+	return thread->base.halted || thread->at_fence ||
+	       (!thread->fence_expected && thread->granted == thread->grant_count);
+}
+
+/* Answering may give the stub this core, so it is done without the lock. */
+static void receive_until_served(struct seccomp_thread *thread, struct listener *listener)
+{
+	enum verdict verdict = NO_ANSWER;
+	uint64_t id = 0;
+
+	listener->has_receiver = true;
+	do {
+		struct seccomp_notif notification = { 0 };
+
+		thread_wait_begin(&thread->base);
+		if (verdict != NO_ANSWER)
+			answer(listener, id, verdict);
+
+		int error =
+			host_result(ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, &notification));
+
+		thread_wait_end(&thread->base);
+		if (error == -ENOENT)
+			thread_check_alive(&thread->base);
+		verdict = error ? NO_ANSWER : judge(&notification);
+		id = notification.id;
+	} while (!is_served(thread));
+
+	listener->has_receiver = false;
+	list_for_each(struct seccomp_thread, follower, &listener->followers, follower_link)
+		sleeper_wake(&follower->base.sleeper);
+	if (verdict == NO_ANSWER)
+		return;
+	kernel_unlock();
+	answer(listener, id, verdict);
+	kernel_lock();
+}
+
+void grants_serve(struct seccomp_thread *thread)
+{
+	struct listener *listener = space_of(thread)->listener;
+
+	while (!is_served(thread)) {
+		if (!listener->has_receiver) {
+			receive_until_served(thread, listener);
+			continue;
+		}
+		list_append(&listener->followers, &thread->follower_link);
+		sleeper_sleep(&thread->base.sleeper, NO_DEADLINE);
+		list_remove(&thread->follower_link);
+	}
+}
+
+void grants_serve_straggler(struct seccomp_thread *thread)
+{
+	struct listener *listener = space_of(thread)->listener;
+	struct pollfd waiting = { .fd = listener->fd, .events = POLLIN };
+
+	if (!listener->has_receiver && poll(&waiting, 1, 0) == 1 && (waiting.revents & POLLIN))
+		receive_until_served(thread, listener);
+}

@@ -1,0 +1,134 @@
+/* What the seccomp platform's files share. */
+#pragma once
+
+#include "platform/channel.h"
+#include "platform/thread.h"
+
+/* Receives the notifications of one fresh stub, its threads and its forks. */
+struct listener {
+	struct ref ref;
+	int fd;
+	bool has_receiver;
+	struct list followers; /* threads whose servers wait for the receiver to do their work */
+};
+
+struct seccomp_space {
+	struct listener *listener;
+	guest_addr first_channel, next_channel;
+	struct list spare_channels;
+};
+
+/* A host call that the sentry has ordered, and will let through. */
+struct grant {
+	struct host_call call;
+	struct host_fd *file; /* kept open until the call is provably over */
+};
+
+/* A child makes up to three calls before its first order. */
+#define GRANTS_MAX (STUB_STEPS_MAX + 3)
+
+/* The sentry's own record of a late write, since the channel's may be overwritten. */
+struct late_write {
+	guest_addr address;
+	uint32_t offset, length, step;
+};
+
+/* Where a server runs. See handoff.c. */
+struct handoff {
+	bool idle, spinning;
+	unsigned streak, streak_needed; /* of calls in quick succession */
+	uint64_t resumed_at;
+};
+
+struct seccomp_thread {
+	struct platform_thread base;
+	struct channel_page channel;
+	bool channel_reusable; /* it is mapped in the space, and no fork inherits it */
+	bool has_run;
+	bool resuming;			    /* from the order to resume until the next event */
+	bool interrupted;		    /* since that order */
+	struct user_regs_struct shown_regs; /* as they stand in the channel */
+	struct handoff handoff;
+
+	/* The order being put together. */
+	unsigned step_count, late_write_count, input_count;
+	size_t data_used;
+	struct late_write late_writes[STUB_STEPS_MAX];
+	struct stub_input inputs[STUB_INPUTS_MAX];
+
+	/* The calls expected of the stub, in order. The first `required` cannot be left out. */
+	struct grant grants[GRANTS_MAX];
+	unsigned grant_count, granted, required;
+	bool fence_expected, at_fence;
+	uint64_t fence_id;
+	struct list follower_link;
+	struct seccomp_thread *unborn; /* the child of a clone under way */
+};
+
+static inline struct seccomp_thread *to_seccomp(struct platform_thread *thread)
+{
+	return container_of(thread, struct seccomp_thread, base);
+}
+
+static inline struct seccomp_space *space_of(struct seccomp_thread *thread)
+{
+	return thread->base.space->private;
+}
+
+/* birth.c */
+
+struct platform_thread *seccomp_create(void);
+struct platform_thread *seccomp_clone(struct platform_thread *base, bool share_space);
+void seccomp_release(struct platform_thread *base, bool last);
+
+/* grant.c */
+
+struct listener *listener_create(int fd);
+void listener_put(struct listener *listener);
+void grant_add(struct seccomp_thread *thread, struct host_call call, struct host_fd *file);
+/* May block. Answers notifications until the expected calls and fence have come, or a halt. */
+void grants_serve(struct seccomp_thread *thread);
+/* May block. Answers a notification that is waiting with nobody to receive it, if there is one. */
+void grants_serve_straggler(struct seccomp_thread *thread);
+/* The calls are over. */
+void grants_clear(struct seccomp_thread *thread);
+/* Needs no lock. Lets a stub go on from its fence. */
+void fence_release(struct listener *listener, uint64_t id);
+/* Makes `pid` the parent's unborn child, if that is what the host says it is. */
+bool adopt_child(struct seccomp_thread *parent, pid_t pid);
+
+/* order.c */
+
+/* The caller has made sure of room. */
+void order_add(struct seccomp_thread *thread, struct stub_step step);
+void order_add_call(struct seccomp_thread *thread, struct host_call call, struct host_fd *file);
+/* May block to send what is there already. Returns an offset in the data, or -errno. */
+long order_make_room(struct seccomp_thread *thread, unsigned steps, size_t data);
+/*
+ * May block. Has the steps taken, and gives the last one's result, or -ESRCH if the thread halts.
+ * `done`, if given, counts those that succeeded.
+ */
+long order_carry_out(struct seccomp_thread *thread, unsigned *done);
+/* May block. Has the steps taken and the guest run. False if the thread halts before an event. */
+bool order_resume(struct seccomp_thread *thread);
+
+/* copy.c */
+
+/* Takes note of what the stub copied for a syscall. */
+void inputs_accept(struct seccomp_thread *thread);
+size_t seccomp_read_ahead(struct platform_thread *base, void *to, guest_addr from, size_t size);
+bool seccomp_write_later(struct platform_thread *base, guest_addr to, const void *from,
+			 size_t size);
+void seccomp_before_copy(struct platform_thread *base, guest_addr start, size_t size, bool write);
+
+/* handoff.c */
+
+void handoff_init(void);
+void handoff_start(struct seccomp_thread *thread);
+void handoff_set_idle(struct platform_thread *base, bool idle);
+/* Needs no lock. Waits for an event, as channel_await() does, spinning first if that pays. */
+int handoff_await(struct seccomp_thread *thread, nanoseconds deadline);
+/* May block. After an event from the guest, chooses where the server waits for the next. */
+void handoff_review(struct seccomp_thread *thread);
+/* The stub is about to block in the host, where spinning cannot help. */
+void handoff_stop_spinning(struct seccomp_thread *thread);

@@ -1,0 +1,42 @@
+/* What the stub's files call in one another. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "platform/stub/abi.h"
+
+/* Everything is reached relative to rip: nothing relocates the image. */
+#pragma GCC visibility push(hidden)
+
+/* entry.S */
+
+extern const char stub_image_start[], stub_image_end[];
+extern const char stub_resume_start[], stub_resume_end[];
+extern const char stub_access_start[], stub_access_end[], stub_access_failed[];
+
+long stub_syscall(long number, uint64_t a0, uint64_t a1, uint64_t a2, uint64_t a3, uint64_t a4,
+		  uint64_t a5);
+/*
+ * Takes clone's flags, the child's channel, the file and offset to map it from, and the signal
+ * that the child wants when its parent dies, if any. A child in the same space finds it mapped.
+ */
+long stub_clone(const uint64_t *arguments);
+/* Runs the guest from channel->regs, unless it has been interrupted. */
+_Noreturn void stub_resume(struct channel *channel);
+
+/* These touch guest memory, and give -EFAULT if that faults. */
+long stub_copy(uint64_t to, uint64_t from, size_t length);
+long stub_compare_exchange(uint64_t word, uint32_t expected, uint32_t desired);
+
+/* stub.c */
+
+_Noreturn void stub_serve(struct channel *channel);
+_Noreturn void stub_on_patched_call(struct channel *channel);
+_Noreturn void stub_on_interrupt(struct channel *channel);
+void stub_on_signal(int signo, const siginfo_t *info, ucontext_t *context);
+
+/* inputs.c */
+
+void stub_copy_inputs(struct channel *channel, uint64_t number);
+
+#pragma GCC visibility pop
