@@ -2,11 +2,13 @@
 #pragma once
 
 #include <sched.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
-#include "base/clock.h"
+#include "base/compiler.h"
 
 #define KERNEL_RELEASE "6.12.0-picket"
+#define KERNEL_RELEASE_AS_2_6 "2.6.72-picket" /* for the UNAME26 personality */
 #define KERNEL_NAME_MAX 64
 
 struct kernel {
@@ -15,22 +17,19 @@ struct kernel {
 	uint64_t memory_limit;
 	uint64_t pids_limit;
 	uint64_t cpu_quota_us, cpu_period_us;
+	bool init_is_ordinary; /* pid 1 has no immunity from signals, as under `picket do` */
 
 	/* From kernel_init(). */
 	cpu_set_t cpus;		/* by the host's numbers, since the vDSO's getcpu() gives those */
 	unsigned cpu_id_limit;	/* one more than the highest */
-	nanoseconds boot_time;	/* the reading of CLOCK_BOOTTIME when the sandbox began */
 	uint64_t task_count;	/* zombies too */
 	uint64_t tasks_created; /* ever */
+	bool ending;		/* pid 1 has exited, so no task can be made */
 };
 extern struct kernel kernel;
 
-/* Also registers the proc, sysfs and cgroup file systems. */
+/* Call on a thread that is not pinned to a CPU. */
 void kernel_init(void);
 
-/* In bytes: the host's figures, or the limit's if that is smaller. */
-struct kernel_memory {
-	uint64_t total, free, shared, buffers, swap_total, swap_free;
-};
-
-struct kernel_memory kernel_memory(void);
+/* What sysinfo() reports. Memory is in bytes: the host's, or the limit if that is smaller. */
+struct sysinfo kernel_figures(void);

@@ -20,6 +20,12 @@ typedef uint64_t capability_set;
 	(BIT(CAP_CHOWN) | BIT(CAP_MKNOD) | BIT(CAP_DAC_OVERRIDE) | BIT(CAP_DAC_READ_SEARCH) | \
 	 BIT(CAP_FOWNER) | BIT(CAP_FSETID) | BIT(CAP_MAC_OVERRIDE) | BIT(CAP_LINUX_IMMUTABLE))
 
+/* From the two words in which a set is stored or passed. Unknown capabilities are dropped. */
+static inline capability_set capability_join(uint32_t low, uint32_t high)
+{
+	return ((capability_set)high << 32 | low) & CAPABILITIES_ALL;
+}
+
 /* Supplementary groups, in ascending order. */
 struct groups {
 	struct ref ref;
@@ -65,3 +71,10 @@ static inline bool cred_capable(const struct cred *cred, int capability)
 /* True if `gid` is a supplementary group, or else fsgid; or else egid. */
 bool cred_in_group(const struct cred *cred, gid_t gid);
 bool cred_in_effective_group(const struct cred *cred, gid_t gid);
+
+/* True if its real, effective and saved ids are all these. */
+static inline bool cred_is_wholly(const struct cred *cred, uid_t uid, gid_t gid)
+{
+	return cred->uid == uid && cred->euid == uid && cred->suid == uid && cred->gid == gid &&
+	       cred->egid == gid && cred->sgid == gid;
+}

@@ -16,6 +16,12 @@
 #define TASK_NAME_SIZE 16
 #define INIT_PID 1
 
+/* Values of mm->dumpable. */
+enum {
+	DUMPABLE_NO,
+	DUMPABLE_YES
+};
+
 struct process {
 	struct ref ref;
 	pid_t pid;
@@ -47,9 +53,8 @@ struct process {
 	struct rlimit rlimits[RLIM_NLIMITS];
 	struct usage exited_usage, children_usage;
 	bool subreaper, has_executed, huge_pages_disabled;
-	int dumpable; /* as PR_GET_DUMPABLE reports it */
 	int oom_score_adjustment, oom_score_floor;
-	unsigned coredump_filter, membarrier_registrations;
+	unsigned coredump_filter;
 };
 
 /* How to carry on a call that returned -ERESTART_RESTARTBLOCK. */
@@ -84,6 +89,7 @@ struct task {
 
 	struct cred *cred; /* replaced, never changed; stays until the task is freed */
 	bool no_new_privileges;
+	bool over_process_limit; /* since it changed user; the next execve() may fail for it */
 
 	struct user_regs_struct regs;
 	struct restart_block restart;
@@ -101,13 +107,14 @@ struct task {
 	struct guest_filter *seccomp;
 	bool intercepted; /* traced or filtered */
 
+	struct launch *launch; /* the program that a spawned task begins by executing */
 	guest_addr set_child_tid;
 	struct task *vfork_parent; /* asleep until this task execs or exits */
-	int parent_death_signal;
+	int parent_death_signal, memory_failure_policy;
 	unsigned personality;
 	struct scheduling scheduling;
 	struct usage usage;	/* without the CPU time of the present `thread` and server */
-	nanoseconds start_time; /* since the sandbox booted */
+	nanoseconds start_time; /* on CLOCK_BOOTTIME */
 };
 
 /* Every process that has not been reaped, oldest first. The bodies must not block. */
@@ -121,6 +128,12 @@ extern struct list all_processes;
 /* These give no reference, and NULL if there is none. Zombies are found until they are reaped. */
 struct task *task_find(pid_t tid);
 struct process *process_find(pid_t pid);
+
+/* For calls in which 0 means the caller. */
+static inline struct task *task_find_or_self(struct task *task, pid_t tid)
+{
+	return tid ? task_find(tid) : task;
+}
 
 static inline struct task *task_get(struct task *task)
 {
@@ -181,6 +194,9 @@ static inline bool task_capable(const struct task *task, int capability)
 	return cred_capable(task->cred, capability);
 }
 
+/* Cuts the name to fit. */
+void task_set_name(struct task *task, const char *name, size_t length);
+
 /* Takes over the reference to `cred`, with the effects that Linux gives a change of identity. */
 void task_set_cred(struct task *task, struct cred *cred);
 
@@ -200,10 +216,7 @@ void task_begin(struct task *task);
 void task_exit(struct task *task, int status);
 /* The same for its whole process, unless an earlier exit or an execve() is already ending it. */
 void process_exit(struct task *task, int status);
-/* The same from outside: sends every thread on its way. */
+/* From outside: sends every thread on its way, unless the process is already exiting. */
 void process_kill(struct process *process, int status);
 /* Server. The last thing that a task does. May block. */
 void task_finish(struct task *task);
-
-/* For a tracer that is done with an exited task: lets it go, or lets its parent see it. */
-void task_release_from_tracer(struct task *task);
