@@ -41,10 +41,12 @@ enum gofer_op {
 	GOFER_LISTXATTR,   /* gofer_xattr, name -> the keys */
 	GOFER_SETXATTR,	   /* gofer_xattr, name, key, value */
 	GOFER_REMOVEXATTR, /* gofer_xattr, name, key */
+	GOFER_FLOCK,	   /* gofer_flock, an empty name */
+	GOFER_HOST_TEXT,   /* gofer_host_text -> the next piece, short at the end */
+	GOFER_STUB_FACTS,  /* gofer_stub -> gofer_stub_facts */
 
-	GOFER_SOCKET_FIRST = 32,  /* sixteen numbers for the socket operations */
-	GOFER_PROCESS_FIRST = 48, /* and sixteen for facts about the host and the stubs */
-	GOFER_OP_LIMIT = 64
+	GOFER_SOCKET_FIRST = 32, /* sixteen numbers for the socket operations */
+	GOFER_OP_LIMIT = 48
 };
 
 struct gofer_request_header {
@@ -173,4 +175,32 @@ struct gofer_xattr {
 	struct gofer_target target;
 	uint32_t size;	/* room for the answer; with none, the result is the size needed */
 	uint32_t flags; /* XATTR_CREATE, XATTR_REPLACE */
+};
+
+/* Never waits. For a directory, whose descriptor the sentry cannot have. */
+struct gofer_flock {
+	gofer_handle directory;
+	uint64_t operation; /* LOCK_SH, LOCK_EX or LOCK_UN */
+};
+
+/* The files of the host's /proc that any container can read. */
+enum gofer_text {
+	GOFER_TEXT_CPUINFO,
+	GOFER_TEXT_LOADAVG,
+	GOFER_TEXT_MEMINFO,
+	GOFER_TEXT_STAT,
+	GOFER_TEXT_VMSTAT,
+};
+
+struct gofer_host_text {
+	uint32_t which, offset;
+};
+
+struct gofer_stub {
+	int64_t pid; /* in the sentry's pid namespace */
+};
+
+struct gofer_stub_facts {
+	uint64_t resident_kib, peak_resident_kib, anonymous_kib, file_kib, shared_kib, swapped_kib;
+	uint64_t minor_faults, major_faults, voluntary_switches, forced_switches;
 };

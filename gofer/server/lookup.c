@@ -1,4 +1,4 @@
-/* Operations that find, describe and open files. */
+/* Operations that find, describe, open and lock files. */
 #include <fcntl.h>
 #include <sys/vfs.h>
 
@@ -131,6 +131,17 @@ static long serve_open(struct gofer_exchange *exchange)
 	return 0;
 }
 
+static long serve_flock(struct gofer_exchange *exchange)
+{
+	const struct gofer_flock *request = exchange->body;
+	scoped_place struct gofer_place place = { 0 };
+	int error = gofer_place_take(exchange, request->directory, GOFER_INTENT_READ, &place);
+
+	return error
+		       ?: gofer_node_flock(place.node,
+					   request->operation & (LOCK_SH | LOCK_EX | LOCK_UN));
+}
+
 const struct gofer_operation gofer_lookup_operations[] = {
 	{ GOFER_CHANGES, 0, serve_changes },
 	{ GOFER_ATTACH, sizeof(struct gofer_attach), serve_attach },
@@ -139,5 +150,6 @@ const struct gofer_operation gofer_lookup_operations[] = {
 	{ GOFER_STATFS, sizeof(struct gofer_target), serve_statfs },
 	{ GOFER_READLINK, sizeof(struct gofer_target), serve_readlink },
 	{ GOFER_OPEN, sizeof(struct gofer_open), serve_open },
+	{ GOFER_FLOCK, sizeof(struct gofer_flock), serve_flock },
 	{ 0 },
 };

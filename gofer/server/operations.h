@@ -1,4 +1,4 @@
-/* The file operations, which every gofer serves. */
+/* The operations that every gofer serves. */
 #pragma once
 
 #include "gofer/server/server.h"
@@ -7,3 +7,4 @@ extern const struct gofer_operation gofer_lookup_operations[];
 extern const struct gofer_operation gofer_list_operations[];
 extern const struct gofer_operation gofer_change_operations[];
 extern const struct gofer_operation gofer_xattr_operations[];
+extern const struct gofer_operation gofer_fact_operations[];

@@ -254,6 +254,7 @@ int gofer_server_start(const struct gofer_lanes *ends)
 	gofer_operations_add(gofer_list_operations);
 	gofer_operations_add(gofer_change_operations);
 	gofer_operations_add(gofer_xattr_operations);
+	gofer_operations_add(gofer_fact_operations);
 	for (int i = 0; i < GOFER_LANES; i++)
 		lanes[i] = (struct lane){ .socket = ends->gofer[i], .cpu = -1 };
 	return lane_start(&lanes[0]);

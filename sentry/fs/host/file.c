@@ -179,8 +179,7 @@ int host_file_attach(struct file *file, struct host_inode *inode, struct host_fd
 	return 0;
 }
 
-/* May block. Returns a reference or an error pointer. */
-static struct host_fd *request_descriptor(struct dentry *dentry, int flags)
+struct host_fd *host_request_descriptor(struct dentry *dentry, int flags)
 {
 	struct gofer_open request = { .flags = flags };
 	struct gofer_attributes attributes;
@@ -204,14 +203,17 @@ int host_open(struct task *task, struct file *file)
 	struct host_inode *inode = host_inode_of(file->inode);
 	int flags = host_open_flags(file);
 
+	if (S_ISFIFO(file->inode->attr.mode))
+		return host_fifo_open(task, file);
 	if (!inode_is_regular(file->inode))
 		return 0;
 	if (flags & O_TRUNC)
 		note_write(file);
 
-	scoped_host_fd struct host_fd *fd = flags == O_RDONLY && inode->reader
-						    ? host_fd_get(inode->reader)
-						    : request_descriptor(file->path.dentry, flags);
+	scoped_host_fd struct host_fd *fd =
+		flags == O_RDONLY && inode->reader
+			? host_fd_get(inode->reader)
+			: host_request_descriptor(file->path.dentry, flags);
 
 	if (is_err(fd))
 		return ptr_err(fd);

@@ -1,10 +1,14 @@
-/* Open regular files of a host file system. Private to this folder. */
+/* Open files of a host file system. Private to this folder. */
 #pragma once
 
 #include "sentry/fs/host/inode.h"
 
 /* May block. The inode operation. */
 int host_open(struct task *task, struct file *file);
+int host_fifo_open(struct task *task, struct file *file);
+
+/* May block. Has the gofer open it afresh. Returns a reference or an error pointer. */
+struct host_fd *host_request_descriptor(struct dentry *dentry, int flags);
 
 /* What the gofer is to open it with. */
 int host_open_flags(const struct file *file);

@@ -126,6 +126,7 @@ static struct host_inode *create(struct filesystem *fs, const struct gofer_attri
 	inode->inode.attr = host_attributes(attributes);
 	if (S_ISDIR(attributes->mode))
 		inode->inode.file_ops = &host_directory_ops;
+	inode->inode.opens_itself = S_ISFIFO(attributes->mode);
 	inode->watch = GOFER_UNWATCHED;
 	list_init(&inode->reader_link);
 	list_init(&inode->open_files);

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
+#include "base/alloc.h"
 #include "base/lock.h"
 #include "sentry/fs/host/transfer.h"
 #include "sentry/signal/signal.h"
@@ -18,19 +19,29 @@ static void stream_ready(struct poll_watch *watch, unsigned events)
 	waitq_notify(&container_of(watch, struct host_stream, watch)->changed, events);
 }
 
-void host_stream_init(struct host_stream *stream, struct host_fd *fd)
+struct host_stream *host_stream_new(struct host_fd *fd)
 {
-	*stream = (struct host_stream){ host_fd_get(fd), { fd->number, stream_ready } };
+	struct host_stream *stream = new_object(struct host_stream);
+
+	if (!stream)
+		return NULL;
+	ref_init(&stream->ref);
+	stream->fd = host_fd_get(fd);
+	stream->watch = (struct poll_watch){ fd->number, stream_ready };
 	waitq_init(&stream->changed);
 	mutex_init(&stream->reading);
 	mutex_init(&stream->writing);
+	return stream;
 }
 
-void host_stream_destroy(struct host_stream *stream)
+void host_stream_put(struct host_stream *stream)
 {
+	if (!ref_put(&stream->ref))
+		return;
 	if (stream->watched)
 		poller_remove(&stream->watch);
 	host_fd_put(stream->fd);
+	free(stream);
 }
 
 static unsigned stream_poll(struct file *file)
@@ -152,10 +163,23 @@ static long stream_ioctl(struct task *task, struct file *file, unsigned request,
 	return put_guest(task, argument, &count);
 }
 
-const struct file_ops host_stream_ops = {
+static void stream_release(struct file *file)
+{
+	host_stream_put(file->private);
+}
+
+static const struct file_ops stream_ops = {
 	.read = stream_read,
 	.write = stream_write,
 	.ioctl = stream_ioctl,
 	.poll = stream_poll,
 	.poll_queue = stream_poll_queue,
+	.release = stream_release,
 };
+
+void host_stream_attach(struct file *file, struct host_stream *stream)
+{
+	ref_get(&stream->ref);
+	file->private = stream;
+	file->ops = &stream_ops;
+}

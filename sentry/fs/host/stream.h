@@ -5,6 +5,7 @@
 #include "sentry/fs/file.h"
 
 struct host_stream {
+	struct ref ref;
 	struct host_fd *fd;
 	struct poll_watch watch;
 	struct waitq changed;
@@ -13,9 +14,12 @@ struct host_stream {
 	bool lacks_nowait; /* the host does not take RWF_NOWAIT for it */
 };
 
-/* For a file whose `private` is a stream. They include no `release`. */
-extern const struct file_ops host_stream_ops;
+/* Takes a reference of its own to `fd`. NULL without memory. */
+struct host_stream *host_stream_new(struct host_fd *fd);
+void host_stream_put(struct host_stream *stream);
 
-/* Takes a reference of its own to `fd`. */
-void host_stream_init(struct host_stream *stream, struct host_fd *fd);
-void host_stream_destroy(struct host_stream *stream);
+DEFINE_CLEANUP(struct host_stream, host_stream_put)
+#define scoped_host_stream scoped(host_stream_put)
+
+/* Gives a file its operations, and a reference of its own to the stream. */
+void host_stream_attach(struct file *file, struct host_stream *stream);

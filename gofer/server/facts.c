@@ -1,0 +1,227 @@
+/*
+ * What the sentry cannot see for itself, from the /proc that holds the gofer's working directory.
+ * That numbers processes otherwise than the sentry's pid namespace does, so a stub is found by
+ * searching the children of the gofer's children, and the findings are remembered.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "gofer/server/operations.h"
+
+#define PROC "../../"
+#define PROC_SELF "../"
+#define PROC_PATH_SIZE 64
+#define CHUNK_SIZE 4096
+
+struct stub {
+	struct hash_link link;
+	pid_t inner_pid, outer_pid, sentry_pid;
+};
+
+static pthread_mutex_t stubs_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct hash_table stubs;
+
+/* The text is empty if the file cannot be read. */
+static const char *read_text(const char *path, struct text *text)
+{
+	scoped_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char chunk[CHUNK_SIZE];
+	ssize_t size;
+
+	while (fd >= 0 && (size = read(fd, chunk, sizeof(chunk))) > 0)
+		text_append(text, chunk, size);
+	return text->bytes ?: "";
+}
+
+static const char *read_process_file(pid_t pid, const char *name, struct text *text)
+{
+	char path[PROC_PATH_SIZE];
+
+	snprintf(path, sizeof(path), PROC "%d/%s", pid, name);
+	return read_text(path, text);
+}
+
+static long serve_host_text(struct gofer_exchange *exchange)
+{
+	static const char *const paths[] = {
+		[GOFER_TEXT_CPUINFO] = PROC "cpuinfo", [GOFER_TEXT_LOADAVG] = PROC "loadavg",
+		[GOFER_TEXT_MEMINFO] = PROC "meminfo", [GOFER_TEXT_STAT] = PROC "stat",
+		[GOFER_TEXT_VMSTAT] = PROC "vmstat",
+	};
+	const struct gofer_host_text *request = exchange->body;
+	scoped_text struct text text = { 0 };
+
+	if (request->which >= ARRAY_SIZE(paths))
+		return -EINVAL;
+	if (!*read_text(paths[request->which], &text) || text.failed)
+		return -EIO;
+	if (request->offset < text.length) {
+		exchange->reply_size = min(text.length - request->offset, GOFER_DATA_MAX);
+		memcpy(exchange->reply, text.bytes + request->offset, exchange->reply_size);
+	}
+	return 0;
+}
+
+/* The last number on the line of a status file that starts with `label`, or 0. */
+static uint64_t status_number(const char *status, const char *label)
+{
+	const char *next = strstr(status, label);
+	uint64_t number = 0;
+
+	if (!next)
+		return 0;
+	for (next += strlen(label); *next == '\t';) {
+		char *end;
+
+		number = strtoull(next + 1, &end, 10);
+		next = end;
+	}
+	return number;
+}
+
+/* Appends the pids of the children of every thread of a process, each followed by a space. */
+static const char *read_children(const char *process, struct text *children)
+{
+	_Alignas(struct dirent64) char records[CHUNK_SIZE];
+	char path[PROC_PATH_SIZE + NAME_MAX];
+	ssize_t size;
+
+	snprintf(path, sizeof(path), "%stask", process);
+
+	scoped_close int threads = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	while (threads >= 0 && (size = getdents64(threads, records, sizeof(records))) > 0) {
+		for (ssize_t offset = 0; offset < size;) {
+			const struct dirent64 *thread = (const void *)(records + offset);
+
+			snprintf(path, sizeof(path), "%stask/%s/children", process, thread->d_name);
+			read_text(path, children);
+			offset += thread->d_reclen;
+		}
+	}
+	return children->bytes ?: "";
+}
+
+/* 0 at the end of the list. */
+static pid_t next_pid(const char **list)
+{
+	char *end;
+	pid_t pid = strtol(*list, &end, 10);
+
+	*list = end;
+	return pid;
+}
+
+static void remember_stubs_of(pid_t sentry_pid)
+{
+	scoped_text struct text children = { 0 };
+	char process[PROC_PATH_SIZE];
+
+	snprintf(process, sizeof(process), PROC "%d/", sentry_pid);
+
+	const char *list = read_children(process, &children);
+
+	for (pid_t pid; (pid = next_pid(&list));) {
+		scoped_text struct text status = { 0 };
+		struct stub *stub = new_object(struct stub);
+
+		if (!stub)
+			return;
+		stub->inner_pid =
+			status_number(read_process_file(pid, "status", &status), "\nNSpid:");
+		stub->outer_pid = pid;
+		stub->sentry_pid = sentry_pid;
+		hash_insert(&stubs, &stub->link, hash_number(stub->inner_pid));
+	}
+}
+
+static void search_for_stubs(void)
+{
+	scoped_text struct text children = { 0 };
+	const char *list = read_children(PROC_SELF, &children);
+
+	hash_for_each(struct stub, stub, &stubs, link) {
+		hash_remove(&stubs, &stub->link);
+		free(stub);
+	}
+	for (pid_t pid; (pid = next_pid(&list));)
+		remember_stubs_of(pid);
+}
+
+static void read_faults(pid_t pid, struct gofer_stub_facts *facts)
+{
+	enum {
+		MINOR_FAULTS = 10,
+		MAJOR_FAULTS = 12
+	};
+	scoped_text struct text stat = { 0 };
+	const char *next = strrchr(read_process_file(pid, "stat", &stat), ')');
+
+	for (int field = 3; next && field <= MAJOR_FAULTS && (next = strchr(next + 1, ' '));
+	     field++) {
+		if (field == MINOR_FAULTS)
+			facts->minor_faults = strtoull(next, NULL, 10);
+		if (field == MAJOR_FAULTS)
+			facts->major_faults = strtoull(next, NULL, 10);
+	}
+}
+
+/* False if the pid has since gone to another process. */
+static bool describe(const struct stub *stub, struct gofer_stub_facts *facts)
+{
+	scoped_text struct text text = { 0 };
+	const char *status = read_process_file(stub->outer_pid, "status", &text);
+
+	if ((pid_t)status_number(status, "\nNSpid:") != stub->inner_pid ||
+	    (pid_t)status_number(status, "\nPPid:") != stub->sentry_pid)
+		return false;
+	*facts = (struct gofer_stub_facts){
+		.resident_kib = status_number(status, "\nVmRSS:"),
+		.peak_resident_kib = status_number(status, "\nVmHWM:"),
+		.anonymous_kib = status_number(status, "\nRssAnon:"),
+		.file_kib = status_number(status, "\nRssFile:"),
+		.shared_kib = status_number(status, "\nRssShmem:"),
+		.swapped_kib = status_number(status, "\nVmSwap:"),
+		.voluntary_switches = status_number(status, "\nvoluntary_ctxt_switches:"),
+		.forced_switches = status_number(status, "\nnonvoluntary_ctxt_switches:"),
+	};
+	read_faults(stub->outer_pid, facts);
+	return true;
+}
+
+static bool describe_if_known(int64_t pid, struct gofer_stub_facts *facts)
+{
+	hash_for_each_match(struct stub, stub, &stubs, link, hash_number(pid))
+		if (stub->inner_pid == pid && describe(stub, facts))
+			return true;
+	return false;
+}
+
+static long serve_stub_facts(struct gofer_exchange *exchange)
+{
+	const struct gofer_stub *request = exchange->body;
+	struct gofer_stub_facts *facts = gofer_reply(exchange, sizeof(*facts));
+
+	pthread_mutex_lock(&stubs_lock);
+
+	bool found = describe_if_known(request->pid, facts);
+
+	if (!found) {
+		search_for_stubs();
+		found = describe_if_known(request->pid, facts);
+	}
+	pthread_mutex_unlock(&stubs_lock);
+	return found ? 0 : -ESRCH;
+}
+
+const struct gofer_operation gofer_fact_operations[] = {
+	{ GOFER_HOST_TEXT, sizeof(struct gofer_host_text), serve_host_text },
+	{ GOFER_STUB_FACTS, sizeof(struct gofer_stub), serve_stub_facts },
+	{ 0 },
+};
