@@ -16,10 +16,9 @@ struct dentry {
 	struct dentry *parent; /* NULL for a root */
 	char *name;
 	uint16_t name_length;
-	bool hashed; /* false for a root, and once the name is gone */
-	bool stale;  /* to be looked up again before it is used */
-	bool pinned; /* an in-memory file system's directory holds a reference */
-	bool referenced;
+	bool hashed;	 /* false for a root, and once the name is gone */
+	bool stale;	 /* to be looked up again before it is used */
+	bool pinned;	 /* an in-memory file system's directory holds a reference */
 	unsigned mounts; /* how many are mounted on it */
 	off_t cookie;	 /* its position in an in-memory directory */
 	struct hash_link link;
@@ -79,6 +78,8 @@ static inline bool dentry_is_removed(const struct dentry *dentry)
 bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor);
 
 /* The VFS's own, for the outcome of a change that it has made. */
+struct dentry *dentry_new_removed(struct dentry *directory, const char *name, struct inode *inode);
 struct dentry *dentry_bind(struct dentry *directory, const char *name, struct inode *inode);
+void dentry_remove(struct dentry *dentry);
 void dentry_move(struct dentry *dentry, struct dentry *directory, const char *name);
 void dentry_exchange(struct dentry *first, struct dentry *second);

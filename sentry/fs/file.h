@@ -84,14 +84,16 @@ struct file {
 	off_t position;
 	bool readable, writable;
 	struct path path;
-	struct inode *inode; /* the path's */
+	struct inode *inode; /* the path's; a reference */
 	/* Woken as the last reference goes, before `release`. Each waiter must remove itself. */
 	struct waitq closing;
 
 	/* The VFS's own. */
 	struct mutex position_lock;
 	struct file_owner *owner;
-	bool opened, counted;
+	bool opened;  /* `release` is due */
+	bool counted; /* among the inode's readers or writers */
+	bool created; /* opening it made it */
 	struct list dying;
 };
 
@@ -112,6 +114,10 @@ struct file *file_new_unnamed(struct inode *inode, const char *label, const stru
 struct file *file_new_at(const struct path *path, const struct file_ops *ops, void *private,
 			 int flags);
 
+/* The VFS's own: a file that is not open yet, or an error pointer; and giving it its path. */
+struct file *file_allocate_blank(int flags);
+void file_set_path(struct file *file, const struct path *path);
+
 /* Accepts NULL. Files that a `release` drops are released after it, so chains do not recurse. */
 void file_put(struct file *file);
 
@@ -128,6 +134,9 @@ DEFINE_CLEANUP(struct file, file_put)
 size_t file_count(void);
 #define FILE_COUNT_MAX (1UL << 20)
 
+/* Returns how many of `size` bytes RLIMIT_FSIZE lets be written there, or -EFBIG. */
+ssize_t file_limit_write(struct task *task, off_t offset, size_t size);
+
 /* For `offset` below: use the file's position, and advance it. */
 #define AT_POSITION ((off_t)-1)
 
@@ -140,6 +149,12 @@ ssize_t file_write(struct task *task, struct file *file, struct guest_iov *from,
 ssize_t file_read_buffer(struct task *task, struct file *file, void *to, size_t size, off_t offset);
 ssize_t file_write_buffer(struct task *task, struct file *file, const void *from, size_t size,
 			  off_t offset);
+/* May block. As copy_file_range(). */
+ssize_t file_copy_range(struct task *task, struct file *in, off_t in_offset, struct file *out,
+			off_t out_offset, size_t size);
+/* May block. As getdents64(), or getdents() with `old_format`. */
+ssize_t file_list(struct task *task, struct file *file, guest_addr to, size_t size,
+		  bool old_format);
 /* May block. As lseek(), fsync() and fallocate(). */
 off_t file_seek(struct task *task, struct file *file, off_t offset, int whence);
 int file_sync(struct task *task, struct file *file, bool data_only);

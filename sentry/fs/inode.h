@@ -121,6 +121,15 @@ struct inode_ops {
 			 const void *value, size_t size, int flags);
 	ssize_t (*list_xattrs)(struct task *task, struct dentry *dentry, char *names, size_t size);
 
+	/* A guest is about to watch it: from now on, pass outside changes to notify.h. */
+	int (*watch)(struct task *task, struct dentry *dentry);
+	/*
+	 * A reference to a host descriptor on which the VFS mirrors the guests' locks, or NULL for
+	 * no mirror. It is opened for reading, and for writing too if `writable`. No other inode's
+	 * locks may be on the same open file.
+	 */
+	struct host_fd *(*lock_descriptor)(struct task *task, struct file *file, bool writable);
+
 	/* Frees the inode. Without it, free() does. */
 	void (*release)(struct inode *inode);
 };
@@ -145,7 +154,9 @@ struct inode {
 	long writers;	       /* files open for writing; negative while it is being run */
 	long readers;	       /* files open only for reading */
 	bool linkable;	       /* made by O_TMPFILE without O_EXCL, and not yet linked */
+	bool has_capabilities; /* a guest has set security.capability */
 	struct inode_locks *locks;
+	struct list leases;
 	struct list watches;
 };
 
@@ -202,6 +213,8 @@ void inode_init(struct inode *inode, struct filesystem *fs, const struct inode_o
 struct inode *inode_new(struct filesystem *fs, const struct inode_ops *ops, mode_t mode);
 /* The task's own inode for a pipe (S_IFIFO | 0600) or a socket (S_IFSOCK | 0777), or NULL. */
 struct inode *inode_new_pseudo(struct task *task, mode_t mode);
+/* The one inode of all anonymous files. Not a reference. */
+struct inode *inode_of_anonymous(void);
 /* Accepts NULL. */
 void inode_put(struct inode *inode);
 

@@ -29,6 +29,11 @@ struct mount {
 	struct list link;
 };
 
+static inline int mount_check_writable(const struct mount *mount)
+{
+	return mount->flags & MOUNT_READ_ONLY ? -EROFS : 0;
+}
+
 /* Enters a type under its name, at file scope: `FILESYSTEM_TYPE(tmpfs_type);`. */
 #define FILESYSTEM_TYPE(type)                                  \
 	static const struct filesystem_type *const link_##type \

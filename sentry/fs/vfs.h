@@ -6,6 +6,11 @@
 
 #include "sentry/fs/file.h"
 
+/* The only flags that go with O_PATH. */
+#define OPEN_PATH_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* Gives -EINVAL for flags that contradict one another. */
+int vfs_check_open_flags(int flags);
 /* As openat2(), with WALK_* flags for its `resolve`. Gives a reference or an error pointer. */
 struct file *vfs_open(struct task *task, int dirfd, const char *name, int flags, mode_t mode,
 		      unsigned walk_flags);
@@ -41,6 +46,11 @@ int vfs_chown(struct task *task, const struct path *path, uid_t uid, gid_t gid);
 int vfs_utimes(struct task *task, const struct path *path, const struct timespec *times);
 int vfs_truncate(struct task *task, const struct path *path, off_t size);
 int vfs_ftruncate(struct task *task, struct file *file, off_t size);
+
+/* Takes away the set-id bits and file capabilities, as a write by this task must. */
+int vfs_drop_privileges(struct task *task, const struct path *path);
+
+#define XATTR_CAPABILITIES "security.capability"
 
 /* As the syscalls. A NULL `value` removes the attribute. */
 ssize_t vfs_get_xattr(struct task *task, const struct path *path, const char *name, void *value,
