@@ -1,0 +1,116 @@
+#include <sys/eventfd.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "tests/guest/streams.h"
+
+TEST(splice_uses_the_offset_or_else_the_position)
+{
+	struct pipe_ends ends = make_pipe(0);
+	int in = create_file("in", "0123456789"), out = create_file("out", "........");
+	off_t from = 6, to = 1;
+
+	CHECK_EQ(splice(in, &from, ends.writer, NULL, 100, 0), 4);
+	CHECK_EQ(splice(in, NULL, ends.writer, NULL, 2, 0), 2);
+	CHECK_EQ(splice(ends.reader, NULL, out, &to, 100, 0), 6);
+	CHECK_EQ(from, 10);
+	CHECK_EQ(to, 7);
+	CHECK_EQ(lseek(in, 0, SEEK_CUR), 2);
+	CHECK_STR(read_file("out"), ".678901.");
+}
+
+TEST(splice_waits_for_data_and_ends_with_the_writer)
+{
+	struct pipe_ends ends = make_pipe(0);
+	int sink = OK(open("/dev/null", O_WRONLY));
+
+	CHECK_ERRNO(splice(ends.reader, NULL, sink, NULL, 64, SPLICE_F_NONBLOCK), EAGAIN);
+	ONCE_ASLEEP(put_text(ends.writer, "abc"));
+	CHECK_EQ(splice(ends.reader, NULL, sink, NULL, 64, 0), 3);
+	OK(close(ends.writer));
+	CHECK_EQ(splice(ends.reader, NULL, sink, NULL, 64, 0), 0);
+}
+
+TEST(splice_keeps_what_the_file_refuses)
+{
+	struct pipe_ends ends = make_pipe(0);
+	int pair[2];
+
+	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	OK(close(pair[1]));
+	signal(SIGPIPE, SIG_IGN);
+	put_text(ends.writer, "kept");
+	CHECK_ERRNO(splice(ends.reader, NULL, pair[0], NULL, 4, 0), EPIPE);
+	CHECK_STR(get_text(ends.reader), "kept");
+}
+
+TEST(splice_refuses_unsuitable_files)
+{
+	struct pipe_ends ends = make_pipe(0);
+	int file = create_file("file", "text"), log = OK(open("file", O_WRONLY | O_APPEND));
+	off_t offset = 0;
+
+	put_text(ends.writer, "12345678");
+	CHECK_ERRNO(splice(file, NULL, file, NULL, 1, 0), EINVAL);
+	CHECK_ERRNO(splice(ends.reader, NULL, ends.writer, NULL, 1, 0), EINVAL);
+	CHECK_ERRNO(splice(ends.reader, NULL, log, NULL, 1, 0), EINVAL);
+	CHECK_ERRNO(splice(ends.reader, NULL, OK(eventfd(0, 0)), NULL, 8, 0), EINVAL);
+	CHECK_ERRNO(splice(ends.reader, &offset, file, NULL, 1, 0), ESPIPE);
+	CHECK_ERRNO(splice(ends.writer, NULL, file, NULL, 1, 0), EBADF);
+}
+
+TEST(tee_copies_and_splice_moves_between_pipes)
+{
+	struct pipe_ends first = make_pipe(0), second = make_pipe(0);
+
+	put_text(first.writer, "abcdef");
+	CHECK_EQ(tee(first.reader, second.writer, 4, 0), 4);
+	CHECK_EQ(splice(first.reader, NULL, second.writer, NULL, 2, 0), 2);
+	CHECK_STR(get_text(first.reader), "cdef");
+	CHECK_STR(get_text(second.reader), "abcdab");
+}
+
+TEST(vmsplice_goes_both_ways)
+{
+	struct pipe_ends ends = make_pipe(0);
+	struct iovec parts[] = { { "ab", 2 }, { "cd", 2 } };
+	char text[8] = "";
+
+	CHECK_EQ(vmsplice(ends.writer, parts, 2, 0), 4);
+	CHECK_EQ(vmsplice(ends.reader, &(struct iovec){ text, sizeof(text) }, 1, 0), 4);
+	CHECK_STR(text, "abcd");
+	CHECK_ERRNO(vmsplice(create_file("file", ""), parts, 2, 0), EBADF);
+}
+
+TEST(sendfile_reaches_files_pipes_and_sockets)
+{
+	struct pipe_ends ends = make_pipe(0);
+	int in = create_file("in", "0123456789"), out = create_file("out", ""), pair[2];
+	off_t offset = 7;
+
+	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	CHECK_EQ(sendfile(out, in, NULL, 3), 3);
+	CHECK_EQ(sendfile(pair[0], in, &offset, 100), 3);
+	CHECK_EQ(sendfile(ends.writer, in, NULL, 2), 2);
+	CHECK_EQ(offset, 10);
+	CHECK_STR(read_file("out"), "012");
+	CHECK_STR(get_text(pair[1]), "789");
+	CHECK_STR(get_text(ends.reader), "34");
+	CHECK_ERRNO(sendfile(out, ends.reader, &offset, 1), ESPIPE);
+	CHECK_ERRNO(sendfile(ends.reader, in, NULL, 1), EBADF);
+}
+
+TEST(short_sendfile_advances_only_by_what_was_sent)
+{
+	int in = create_file("in", ""), pair[2];
+
+	OK(ftruncate(in, 8 << 20));
+	OK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair));
+
+	ssize_t sent = OK(sendfile(pair[0], in, NULL, 8 << 20));
+
+	CHECK_EQ(bytes_queued(pair[1]), sent);
+	CHECK_EQ(lseek(in, 0, SEEK_CUR), sent);
+	CHECK_ERRNO(sendfile(pair[0], in, NULL, 1 << 20), EAGAIN);
+}
