@@ -55,7 +55,7 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-include platform/stub/build.mk jail/build.mk tests/build.mk
+include platform/stub/build.mk jail/build.mk syscalls/build.mk tests/build.mk
 
 clean:
 	$(RM) -r build

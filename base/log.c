@@ -78,7 +78,7 @@ static char *append_time(char *out)
 
 void log_message(enum log_level level, const char *format, ...)
 {
-	static const char *const names[] = { "error", "warning", "debug" };
+	static const char *const names[] = { "trace", "error", "warning", "debug" };
 
 	if (!log_enabled(level))
 		return;
@@ -92,15 +92,15 @@ void log_message(enum log_level level, const char *format, ...)
 	va_end(arguments);
 
 	if (log_json) {
-		end += sprintf(end, "{\"level\":\"%s\",\"msg\":\"", names[level]);
+		end += sprintf(end, "{\"level\":\"%s\",\"msg\":\"", names[level - LOG_LEVEL_TRACE]);
 		end = append_escaped(end, message);
 		end += sprintf(end, "\",\"time\":\"");
 		end = append_time(end);
 		end += sprintf(end, "\"}");
 	} else {
 		end += sprintf(end, "picket: ");
-		if (level != LOG_LEVEL_ERROR)
-			end += sprintf(end, "%s: ", names[level]);
+		if (level > LOG_LEVEL_ERROR)
+			end += sprintf(end, "%s: ", names[level - LOG_LEVEL_TRACE]);
 		end = append_escaped(end, message);
 	}
 	*end++ = '\n';

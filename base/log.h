@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 
 enum log_level {
+	LOG_LEVEL_TRACE = -1, /* asked for by name, and so never filtered */
 	LOG_LEVEL_ERROR,
 	LOG_LEVEL_WARNING,
 	LOG_LEVEL_DEBUG,

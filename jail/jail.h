@@ -1,4 +1,4 @@
-/* The compiled seccomp filters. A call that one does not list kills the process. */
+/* The compiled seccomp filters. A call that one does not list is not made, and raises SIGSYS. */
 #pragma once
 
 #include <linux/filter.h>
@@ -12,8 +12,8 @@
 
 extern const struct sock_fprog jail_sentry_seccomp_filter, jail_sentry_ptrace_filter;
 extern const struct sock_fprog jail_gofer_filter;
-/* Raises SIGSYS instead of killing, and expects the platform's checks in front of it. */
+/* Expects the checks of platform/filter.c in front of it. */
 extern const struct sock_fprog jail_stub_filter;
 
-/* Puts every thread of the process under `filter` for good. Returns 0 or -errno. */
+/* Puts every thread under `filter` for good. A forbidden call then ends the process. */
 int jail_enter(const struct sock_fprog *filter);

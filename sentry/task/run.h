@@ -14,6 +14,9 @@ int task_start(struct task *task);
 /* Runs `work` on a spare sentry thread, where it may block. Returns 0 or -EAGAIN. */
 int worker_run(void (*work)(void *argument), void *argument);
 
+/* The task that this sentry thread serves, or NULL. For the rare code that is not given it. */
+struct task *task_current(void);
+
 /* Call when the task's pid, parent, ids, stub or `intercepted` change. */
 void task_publish_identity(struct task *task);
 
@@ -25,5 +28,5 @@ nanoseconds task_server_cpu_time(struct task *task);
 void syscalls_init(bool strace);
 /* Carries out the syscall in task->regs. */
 void syscall_dispatch(struct task *task);
-/* False if every call has to reach the sentry, to be traced. */
-bool syscall_shortcuts_allowed(void);
+/* False if every call has to reach the sentry, to be traced or filtered. */
+bool syscall_shortcuts_allowed(const struct task *task);

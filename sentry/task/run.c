@@ -1,0 +1,109 @@
+#include "sentry/task/run.h"
+
+#include "sentry/mm/mm.h"
+#include "sentry/mm/patch.h"
+#include "sentry/signal/signal.h"
+#include "sentry/task/worker.h"
+
+static __thread struct task *current;
+
+struct task *task_current(void)
+{
+	return current;
+}
+
+void task_publish_identity(struct task *task)
+{
+	const struct cred *cred = task->cred;
+	struct platform_identity identity = {
+		.pid = task->process->pid,
+		.tid = task->tid,
+		.ppid = task_parent_pid(task),
+		.uid = cred->uid,
+		.euid = cred->euid,
+		.gid = cred->gid,
+		.egid = cred->egid,
+	};
+
+	if (task->thread)
+		platform_set_identity(task->thread,
+				      syscall_shortcuts_allowed(task) ? &identity : NULL);
+}
+
+nanoseconds task_server_cpu_time(struct task *task)
+{
+	return task->worker ? worker_cpu_time(task->worker) : 0;
+}
+
+static bool wants_restart(const struct task *task)
+{
+	long result = task->regs.rax;
+
+	return (long)task->regs.orig_rax >= 0 && result <= -ERESTARTSYS &&
+	       result >= -ERESTART_RESTARTBLOCK;
+}
+
+static void handle_fault(struct task *task, const struct platform_event *event)
+{
+	if (event->fault.signo != SIGSEGV || !mm_grow_stack(task, event->fault.address))
+		signal_fault(task, event);
+}
+
+static void run_until_event(struct task *task)
+{
+	struct platform_event event;
+
+	platform_run(task->thread, &task->regs, &event);
+	switch (event.kind) {
+	case PLATFORM_SYSCALL:
+		if (event.trapped)
+			patch_note_trap(task);
+		syscall_dispatch(task);
+		break;
+	case PLATFORM_FOREIGN_SYSCALL:
+		log_unsupported("32-bit syscalls");
+		task->regs.rax = -ENOSYS;
+		break;
+	case PLATFORM_FAULT:
+		handle_fault(task, &event);
+		break;
+	case PLATFORM_INTERRUPTED:
+		patch_leave_detour(task);
+		break;
+	case PLATFORM_DIED:
+		signal_task_died(task);
+		break;
+	}
+}
+
+static void serve(void *argument)
+{
+	scoped_task struct task *task = argument;
+
+	current = task;
+	task->worker = worker_self();
+	task_begin(task);
+	task_publish_identity(task);
+	while (!task->exiting) {
+		if (!signal_pending(task) && !wants_restart(task)) {
+			run_until_event(task);
+			continue;
+		}
+		/* A handler's frame, or whoever looks at a stopped task, needs the last call
+		 * finished. */
+		platform_settle(task->thread);
+		signal_deliver(task);
+	}
+	task_finish(task);
+	task->worker = NULL;
+	current = NULL;
+}
+
+int task_start(struct task *task)
+{
+	int error = worker_run(serve, task_get(task));
+
+	if (error)
+		task_put(task);
+	return error;
+}
