@@ -41,7 +41,6 @@ enum gofer_op {
 	GOFER_LISTXATTR,   /* gofer_xattr, name -> the keys */
 	GOFER_SETXATTR,	   /* gofer_xattr, name, key, value */
 	GOFER_REMOVEXATTR, /* gofer_xattr, name, key */
-	GOFER_FLOCK,	   /* gofer_flock, an empty name */
 	GOFER_HOST_TEXT,   /* gofer_host_text -> the next piece, short at the end */
 	GOFER_STUB_FACTS,  /* gofer_stub -> gofer_stub_facts */
 
@@ -127,7 +126,7 @@ struct gofer_listed {
 /* Opens a regular file, or a FIFO without waiting for its other end. */
 struct gofer_open {
 	struct gofer_target target;
-	uint64_t flags; /* an access mode, O_TRUNC, O_SYNC, O_DSYNC */
+	uint64_t flags; /* an access mode, and O_TRUNC */
 };
 
 /* Makes a file of any type. It never exists before; a regular one without a name is O_TMPFILE's. */
@@ -135,7 +134,7 @@ struct gofer_create {
 	gofer_handle directory;
 	uint64_t represented_device;
 	uint32_t mode, uid, gid;
-	uint32_t flags; /* for a regular file, as in gofer_open */
+	uint32_t flags; /* a regular file's access mode */
 };
 
 /* The removed file is still in use: give it a handle, since it is about to have no name. */
@@ -177,19 +176,14 @@ struct gofer_xattr {
 	uint32_t flags; /* XATTR_CREATE, XATTR_REPLACE */
 };
 
-/* Never waits. For a directory, whose descriptor the sentry cannot have. */
-struct gofer_flock {
-	gofer_handle directory;
-	uint64_t operation; /* LOCK_SH, LOCK_EX or LOCK_UN */
-};
-
-/* The files of the host's /proc that any container can read. */
+/* The files of the host's /proc that any container can read, and one of its cgroup. */
 enum gofer_text {
 	GOFER_TEXT_CPUINFO,
 	GOFER_TEXT_LOADAVG,
 	GOFER_TEXT_MEMINFO,
 	GOFER_TEXT_STAT,
 	GOFER_TEXT_VMSTAT,
+	GOFER_TEXT_MEMORY_IN_USE, /* by the sandbox's cgroup, in bytes; EIO if it has none */
 };
 
 struct gofer_host_text {
@@ -203,4 +197,5 @@ struct gofer_stub {
 struct gofer_stub_facts {
 	uint64_t resident_kib, peak_resident_kib, anonymous_kib, file_kib, shared_kib, swapped_kib;
 	uint64_t minor_faults, major_faults, voluntary_switches, forced_switches;
+	uint64_t running; /* on a CPU, or waiting for one */
 };

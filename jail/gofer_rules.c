@@ -27,7 +27,6 @@ const struct jail_rule jail_gofer_rules[] = {
 	ALLOW(getdents64, "lists directories"),
 	ALLOW(lseek, "goes on with a listing"),
 	ALLOW(readlinkat, "reads symbolic links"),
-	ALLOW(flock, "locks a directory"),
 	ALLOW(inotify_add_watch, "watches a directory before looking inside"),
 	ALLOW(inotify_rm_watch, "stops watching a directory"),
 	ALLOW(io_uring_enter, "describes remote files in batches, on a ring restricted to statx"),

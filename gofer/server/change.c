@@ -37,8 +37,8 @@ static int create_regular(struct gofer_exchange *exchange, const struct gofer_pl
 {
 	const struct gofer_create *request = exchange->body;
 	bool named = *place->name;
-	int flags = (request->flags & (O_ACCMODE | O_SYNC)) | O_CLOEXEC |
-		    (named ? O_CREAT | O_EXCL : O_TMPFILE);
+	int flags =
+		(request->flags & O_ACCMODE) | O_CLOEXEC | (named ? O_CREAT | O_EXCL : O_TMPFILE);
 	int fd = openat(place->node->fd, named ? place->name : ".", flags,
 			first_permissions(request));
 

@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "gofer/server/attributes.h"
 #include "gofer/server/operations.h"
 
 #define PROC "../../"
@@ -26,6 +27,12 @@ struct stub {
 
 static pthread_mutex_t stubs_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table stubs;
+static int memory_counter = -1;
+
+void gofer_set_memory_counter(int fd)
+{
+	memory_counter = fd;
+}
 
 /* The text is empty if the file cannot be read. */
 static const char *read_text(const char *path, struct text *text)
@@ -49,10 +56,11 @@ static const char *read_process_file(pid_t pid, const char *name, struct text *t
 
 static long serve_host_text(struct gofer_exchange *exchange)
 {
-	static const char *const paths[] = {
+	struct descriptor_path counter = descriptor_path(memory_counter);
+	const char *const paths[] = {
 		[GOFER_TEXT_CPUINFO] = PROC "cpuinfo", [GOFER_TEXT_LOADAVG] = PROC "loadavg",
 		[GOFER_TEXT_MEMINFO] = PROC "meminfo", [GOFER_TEXT_STAT] = PROC "stat",
-		[GOFER_TEXT_VMSTAT] = PROC "vmstat",
+		[GOFER_TEXT_VMSTAT] = PROC "vmstat",   [GOFER_TEXT_MEMORY_IN_USE] = counter.text,
 	};
 	const struct gofer_host_text *request = exchange->body;
 	scoped_text struct text text = { 0 };
@@ -182,6 +190,7 @@ static bool describe(const struct stub *stub, struct gofer_stub_facts *facts)
 	    (pid_t)status_number(status, "\nPPid:") != stub->sentry_pid)
 		return false;
 	*facts = (struct gofer_stub_facts){
+		.running = strstr(status, "\nState:\tR") != NULL,
 		.resident_kib = status_number(status, "\nVmRSS:"),
 		.peak_resident_kib = status_number(status, "\nVmHWM:"),
 		.anonymous_kib = status_number(status, "\nRssAnon:"),

@@ -1,4 +1,4 @@
-/* Operations that find, describe, open and lock files. */
+/* Operations that find, describe and open files. */
 #include <fcntl.h>
 #include <sys/vfs.h>
 
@@ -107,7 +107,7 @@ static long serve_open(struct gofer_exchange *exchange)
 	const struct gofer_open *request = exchange->body;
 	scoped_object struct gofer_object object = GOFER_NO_OBJECT;
 
-	if (request->flags & ~(uint64_t)(O_ACCMODE | O_TRUNC | O_SYNC))
+	if (request->flags & ~(uint64_t)(O_ACCMODE | O_TRUNC))
 		return -EINVAL;
 
 	bool writes = request->flags & (O_ACCMODE | O_TRUNC);
@@ -131,17 +131,6 @@ static long serve_open(struct gofer_exchange *exchange)
 	return 0;
 }
 
-static long serve_flock(struct gofer_exchange *exchange)
-{
-	const struct gofer_flock *request = exchange->body;
-	scoped_place struct gofer_place place = { 0 };
-	int error = gofer_place_take(exchange, request->directory, GOFER_INTENT_READ, &place);
-
-	return error
-		       ?: gofer_node_flock(place.node,
-					   request->operation & (LOCK_SH | LOCK_EX | LOCK_UN));
-}
-
 const struct gofer_operation gofer_lookup_operations[] = {
 	{ GOFER_CHANGES, 0, serve_changes },
 	{ GOFER_ATTACH, sizeof(struct gofer_attach), serve_attach },
@@ -150,6 +139,5 @@ const struct gofer_operation gofer_lookup_operations[] = {
 	{ GOFER_STATFS, sizeof(struct gofer_target), serve_statfs },
 	{ GOFER_READLINK, sizeof(struct gofer_target), serve_readlink },
 	{ GOFER_OPEN, sizeof(struct gofer_open), serve_open },
-	{ GOFER_FLOCK, sizeof(struct gofer_flock), serve_flock },
 	{ 0 },
 };

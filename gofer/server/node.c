@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/inotify.h>
 
 #include "base/alloc.h"
@@ -16,9 +15,8 @@
 #include "gofer/server/server.h"
 
 #define NODES_MAX (1UL << 19)
-#define WATCHED_EVENTS                                                                             \
-	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE_SELF | \
-	 IN_EXCL_UNLINK)
+#define WATCHED_EVENTS \
+	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_EXCL_UNLINK)
 
 static struct gofer_export *exports;
 static size_t export_count;
@@ -125,36 +123,8 @@ static void leave_idle_list(struct gofer_node *node)
 	idle_count--;
 }
 
-static void drop_flock(struct gofer_node *node)
-{
-	if (node->lock_fd < 0)
-		return;
-	close(take_fd(&node->lock_fd));
-	pinned_count--;
-}
-
-int gofer_node_flock(struct gofer_node *node, int operation)
-{
-	LOCK_TABLE();
-
-	if (operation == LOCK_UN) {
-		drop_flock(node);
-		return 0;
-	}
-	if (node->lock_fd < 0) {
-		if (pinned_count >= pinned_limit)
-			return -ENOLCK;
-		node->lock_fd = openat(node->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		if (node->lock_fd < 0)
-			return -errno;
-		pinned_count++;
-	}
-	return host_result(flock(node->lock_fd, operation | LOCK_NB));
-}
-
 static void destroy(struct gofer_node *node)
 {
-	drop_flock(node);
 	leave_idle_list(node);
 	unwatch(node);
 	hash_remove(&by_handle, &node->by_handle);
@@ -341,7 +311,6 @@ static struct gofer_node *create(const struct origin *origin,
 		.storage = origin->storage,
 		.is_directory = S_ISDIR(attributes->mode),
 		.fd = -1,
-		.lock_fd = -1,
 		.parent = origin->parent,
 		.name = take(name),
 		.watch = GOFER_UNWATCHED,

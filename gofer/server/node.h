@@ -26,7 +26,7 @@ struct gofer_node {
 	/* Private. */
 	struct gofer_node *parent; /* with `name`, how to open it again; NULL if it stays open */
 	char *name;
-	int watch, lock_fd;
+	int watch;
 	uint64_t handed_out, children, users;
 	struct hash_link by_handle, by_inode, by_watch;
 	struct list idle;
@@ -58,6 +58,3 @@ void gofer_node_release(gofer_handle handle);
 
 /* Notes that whatever has this name got it by a rename. */
 void gofer_node_moved(struct gofer_node *parent, const char *name);
-
-/* Sets the sandbox's one flock() on a directory that is in use. Returns 0 or -errno. */
-int gofer_node_flock(struct gofer_node *node, int operation);

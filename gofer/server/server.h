@@ -29,6 +29,9 @@ int gofer_server_prepare(void);
  */
 int gofer_export_add(int fd, bool read_only);
 
+/* Optional. Takes over a descriptor of the cgroup's memory.current or memory.usage_in_bytes. */
+void gofer_set_memory_counter(int fd);
+
 /*
  * Takes over the gofer's ends. Clears the umask, raises RLIMIT_NOFILE and moves the working
  * directory to /proc/self/fd, where it must stay: the path "7" then means descriptor 7.

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/lock.h"
 #include "sentry/fs/host/transfer.h"
+#include "sentry/fs/host/watch.h"
 
 #define CACHED_READERS_MAX 384
 
@@ -65,12 +66,6 @@ int host_file_refresh(struct host_inode *inode)
 	return error;
 }
 
-static void note_write(struct file *file)
-{
-	host_inode_of(file->inode)->fresh = false;
-	host_inode_of(file->inode)->written = true;
-}
-
 static ssize_t regular_read(struct task *task, struct file *file, struct file_io *io)
 {
 	ssize_t moved = host_transfer_in(number_of(file), io->iov, io->offset);
@@ -83,7 +78,7 @@ static ssize_t regular_write(struct task *task, struct file *file, struct file_i
 {
 	int fd = number_of(file);
 
-	note_write(file);
+	own_work_begin(host_inode_of(file->inode));
 
 	/* Only the host can say where the end was, and it does so through its own position. */
 	ssize_t moved = io->append ? host_transfer_out(fd, io->iov, AT_POSITION, RWF_APPEND)
@@ -91,6 +86,7 @@ static ssize_t regular_write(struct task *task, struct file *file, struct file_i
 
 	if (moved > 0)
 		io->offset = io->append ? lseek(fd, 0, SEEK_CUR) : io->offset + moved;
+	own_work_end(host_inode_of(file->inode));
 	return moved;
 }
 
@@ -111,16 +107,21 @@ static int regular_sync(struct task *task, struct file *file, bool data_only)
 static int regular_allocate(struct task *task, struct file *file, int mode, off_t offset,
 			    off_t length)
 {
-	note_write(file);
-	return unlocked_host_call(fallocate(number_of(file), mode, offset, length));
+	own_work_begin(host_inode_of(file->inode));
+
+	int error = unlocked_host_call(fallocate(number_of(file), mode, offset, length));
+
+	own_work_end(host_inode_of(file->inode));
+	return error;
 }
 
 int host_file_truncate(struct file *file, off_t size)
 {
-	note_write(file);
+	own_work_begin(host_inode_of(file->inode));
 
 	int error = unlocked_host_call(ftruncate(number_of(file), size));
 
+	own_work_end(host_inode_of(file->inode));
 	return error ?: host_file_refresh(host_inode_of(file->inode));
 }
 
@@ -138,8 +139,10 @@ static void regular_release(struct file *file)
 {
 	struct host_file *open = file->private;
 
-	if (file->writable && file->inode)
+	if (file->writable && file->inode) {
 		host_inode_of(file->inode)->closed = true;
+		host_inode_of(file->inode)->fresh = false;
+	}
 	list_remove(&open->link);
 	host_fd_put(open->fd);
 	free(open);
@@ -163,7 +166,7 @@ int host_open_flags(const struct file *file)
 
 	if (access != O_WRONLY && access != O_RDWR)
 		return O_RDONLY;
-	return file->flags & (O_ACCMODE | O_SYNC | O_TRUNC);
+	return file->flags & (O_ACCMODE | O_TRUNC);
 }
 
 int host_file_attach(struct file *file, struct host_inode *inode, struct host_fd *fd)
@@ -186,12 +189,18 @@ struct host_fd *host_request_descriptor(struct dentry *dentry, int flags)
 	int fd;
 	struct gofer_call call = { GOFER_OPEN, GOFER_BODY(&request), GOFER_REPLY(&attributes),
 				   .fd = &fd };
+
+	if (flags & O_TRUNC)
+		own_work_begin(host_inode_of(dentry->inode));
+
 	int error = host_call_on(dentry, &request.target, &call);
 
 	if (error == -ENFILE && cached_reader_count) {
 		trim_readers(0);
 		error = host_call_on(dentry, &request.target, &call);
 	}
+	if (flags & O_TRUNC)
+		own_work_end(host_inode_of(dentry->inode));
 	if (error)
 		return err_ptr(error);
 	host_inode_update(host_inode_of(dentry->inode), &attributes);
@@ -207,8 +216,6 @@ int host_open(struct task *task, struct file *file)
 		return host_fifo_open(task, file);
 	if (!inode_is_regular(file->inode))
 		return 0;
-	if (flags & O_TRUNC)
-		note_write(file);
 
 	scoped_host_fd struct host_fd *fd =
 		flags == O_RDONLY && inode->reader
@@ -221,4 +228,18 @@ int host_open(struct task *task, struct file *file)
 		remember_reader(inode, fd);
 	file->flags &= ~(flags & O_TRUNC);
 	return host_file_attach(file, inode, fd);
+}
+
+struct host_fd *host_lock_descriptor(struct task *task, struct file *file, bool writable)
+{
+	if (file->ops != &regular_ops)
+		return NULL;
+	if (file->readable && (file->writable || !writable))
+		return regular_host_fd(file);
+
+	struct host_fd *fd =
+		host_request_descriptor(file->path.dentry, writable ? O_RDWR : O_RDONLY);
+
+	/* The file's own descriptor can hold every lock that the file may take. */
+	return is_err(fd) ? regular_host_fd(file) : fd;
 }

@@ -3,8 +3,11 @@
 
 #include "sentry/fs/host/inode.h"
 
-/* May block. The inode operation. */
+/* May block. The inode operations. */
 int host_open(struct task *task, struct file *file);
+struct host_fd *host_lock_descriptor(struct task *task, struct file *file, bool writable);
+
+/* May block. The part of host_open() for a FIFO. */
 int host_fifo_open(struct task *task, struct file *file);
 
 /* May block. Has the gofer open it afresh. Returns a reference or an error pointer. */

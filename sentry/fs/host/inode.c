@@ -14,6 +14,7 @@
 #define RELEASE_DELAY (200 * NS_PER_MS)
 
 DEFINE_LIST(host_file_systems);
+static uint64_t last_serial;
 
 static struct timespec time_from_host(struct gofer_time time)
 {
@@ -109,7 +110,7 @@ static struct host_inode *find(struct filesystem *fs, const struct gofer_attribu
 		if (attr->number != attributes->inode || attr->device != attributes->device)
 			continue;
 		if (!((attr->mode ^ attributes->mode) & S_IFMT))
-			return host_inode_of(inode_get(&inode->inode));
+			return inode;
 		unhash(inode);
 		break;
 	}
@@ -127,6 +128,7 @@ static struct host_inode *create(struct filesystem *fs, const struct gofer_attri
 	if (S_ISDIR(attributes->mode))
 		inode->inode.file_ops = &host_directory_ops;
 	inode->inode.opens_itself = S_ISFIFO(attributes->mode);
+	inode->serial = ++last_serial;
 	inode->watch = GOFER_UNWATCHED;
 	list_init(&inode->reader_link);
 	list_init(&inode->open_files);
@@ -144,8 +146,12 @@ static void adopt_handle(struct host_inode *inode, gofer_handle handle)
 
 struct inode *host_inode_get(struct filesystem *fs, const struct gofer_entry *entry)
 {
-	struct host_inode *inode = find(fs, &entry->attributes) ?: create(fs, &entry->attributes);
+	struct host_inode *inode = find(fs, &entry->attributes);
 
+	if (inode)
+		inode_get(&inode->inode);
+	else
+		inode = create(fs, &entry->attributes);
 	if (!inode) {
 		gofer_release(entry->handle);
 		return err_ptr(-ENOMEM);
@@ -158,6 +164,21 @@ struct inode *host_inode_get(struct filesystem *fs, const struct gofer_entry *en
 	if (entry->handle != GOFER_NO_HANDLE)
 		host_watch_set(inode, entry->watch);
 	return &inode->inode;
+}
+
+uint64_t host_inode_serial(void)
+{
+	return last_serial;
+}
+
+struct inode *host_inode_get_new(struct filesystem *fs, const struct gofer_entry *entry,
+				 uint64_t serial)
+{
+	struct host_inode *old = find(fs, &entry->attributes);
+
+	if (old && old->serial <= serial)
+		unhash(old);
+	return host_inode_get(fs, entry);
 }
 
 void host_inode_unlinked(struct host_inode *inode, gofer_handle pin)
@@ -219,6 +240,8 @@ const struct inode_ops host_inode_ops = {
 	.get_xattr = host_get_xattr,
 	.set_xattr = host_set_xattr,
 	.list_xattrs = host_list_xattrs,
+	.watch = host_watch_for_guest,
+	.lock_descriptor = host_lock_descriptor,
 	.release = host_release,
 };
 
@@ -253,6 +276,7 @@ long host_call_on(struct dentry *dentry, struct gofer_target *target, struct gof
 			return result;
 
 		scoped_dentry struct dentry *directory = *name ? dentry_get(dentry->parent) : NULL;
+		off_t cookie = dentry->cookie; /* every move changes it */
 
 		call->data[0] = host_string(name);
 		result = gofer_call(call);
@@ -261,7 +285,7 @@ long host_call_on(struct dentry *dentry, struct gofer_target *target, struct gof
 		/* If another guest thread is moving the file, the dentry will soon say where to. */
 		host_await_own_moves(host_inode_of(directory->inode), name);
 		if (host_inode_of(dentry->inode)->handle == GOFER_NO_HANDLE &&
-		    dentry_find(directory, name) == dentry) {
+		    dentry->cookie == cookie) {
 			host_name_doubt(host_inode_of(directory->inode), name);
 			return -ESTALE;
 		}

@@ -20,7 +20,8 @@ struct host_inode {
 	bool hashed;	     /* until its last name is gone, and its number may be reused */
 	bool fresh;	     /* inode.attr is what the host would say */
 	gofer_handle handle; /* see gofer_entry */
-	char *link_text;     /* or NULL if it is not known */
+	uint64_t serial;
+	char *link_text; /* or NULL if it is not known */
 	enum {
 		XATTRS_UNKNOWN,
 		XATTRS_NONE,
@@ -31,7 +32,7 @@ struct host_inode {
 	int watch;
 	struct hash_link by_watch;
 	uint64_t changed_at; /* the host_moment() of its last event */
-	bool written;	     /* by the guest, since its last IN_MODIFY */
+	unsigned own_work;   /* how many guest calls are changing its content or attributes */
 	bool closed;	     /* by a guest writer, since its last IN_CLOSE_WRITE */
 
 	/* names.c */
@@ -62,8 +63,15 @@ static inline bool host_inode_is_watched(const struct host_inode *inode)
 
 /* Finds or makes the inode, and takes over the entry's handle. A reference, or an error pointer. */
 struct inode *host_inode_get(struct filesystem *fs, const struct gofer_entry *entry);
+/*
+ * The same for a file that a request has made, given host_inode_serial() from before the request.
+ * An older inode with its number is of a file whose removal has yet to be heard of.
+ */
+struct inode *host_inode_get_new(struct filesystem *fs, const struct gofer_entry *entry,
+				 uint64_t serial);
+uint64_t host_inode_serial(void);
 void host_inode_update(struct host_inode *inode, const struct gofer_attributes *attributes);
-/* The guest has removed one of its names. Takes over `pin`, which may be GOFER_NO_HANDLE. */
+/* One of its names is gone. Takes over `pin`, which may be GOFER_NO_HANDLE. */
 void host_inode_unlinked(struct host_inode *inode, gofer_handle pin);
 
 /* Returns 0 or -errno. */

@@ -77,21 +77,16 @@ int host_refresh(struct task *task, struct dentry *dentry)
 static long change_attributes(struct dentry *dentry, struct gofer_target *target,
 			      struct gofer_call *call)
 {
-	scoped_dentry struct dentry *parent = dentry->hashed ? dentry_get(dentry->parent) : NULL;
-	char name[NAME_MAX + 1];
-	struct own_change change = { parent ? host_inode_of(parent->inode) : NULL, name,
-				     IN_ATTRIB | IN_MODIFY };
+	struct host_inode *inode = host_inode_of(dentry->inode);
 
-	if (parent)
-		memcpy(name, dentry->name, dentry->name_length + 1);
-	own_change_begin(&change);
+	own_work_begin(inode);
 
 	long result = host_call_on(dentry, target, call);
 
+	/* Heard of later, the event would cost a lookup. */
 	host_watch_drain();
-	own_change_end(&change, 0);
-	host_inode_of(dentry->inode)->fresh = false;
-	host_inode_of(dentry->inode)->xattrs = XATTRS_UNKNOWN;
+	own_work_end(inode);
+	inode->xattrs = XATTRS_UNKNOWN;
 	return result;
 }
 
@@ -104,9 +99,6 @@ int host_change(struct task *task, struct dentry *dentry, const struct attribute
 {
 	unsigned mask = change->mask;
 
-	/* Truncating sets the time by itself, even for one who may not set it by name. */
-	if (mask & CHANGE_SIZE)
-		mask &= ~CHANGE_MTIME;
 	if (mask & CHANGE_SIZE && change->file && change->file->writable) {
 		int error = host_file_truncate(change->file, change->size);
 

@@ -16,15 +16,21 @@ static void finish(struct own_change *change, long result, const struct inode *i
 	host_names_set(change->directory, change->name, inode);
 }
 
-static struct inode *adopt_new_file(struct filesystem *fs, const struct gofer_entry *entry,
-				    const struct inode_request *request, int fd, uint64_t since)
+struct creation {
+	uint64_t since, serial; /* from before the request */
+	struct gofer_entry entry;
+	int fd;
+};
+
+static struct inode *adopt_new_file(struct filesystem *fs, const struct creation *made,
+				    const struct inode_request *request)
 {
-	scoped_host_fd struct host_fd *opened = fd >= 0 ? host_fd_adopt(fd) : NULL;
-	struct inode *inode = host_inode_get(fs, entry);
+	scoped_host_fd struct host_fd *opened = made->fd >= 0 ? host_fd_adopt(made->fd) : NULL;
+	struct inode *inode = host_inode_get_new(fs, &made->entry, made->serial);
 
 	if (is_err(inode))
 		return inode;
-	if (entry->empty && host_is_quiet_since(host_inode_of(inode), since))
+	if (made->entry.empty && host_is_quiet_since(host_inode_of(inode), made->since))
 		host_names_start_empty(host_inode_of(inode));
 	if (request->target)
 		host_inode_of(inode)->link_text = strdup(request->target);
@@ -46,21 +52,18 @@ struct inode *host_create(struct task *task, struct dentry *directory, const cha
 		.gid = request->gid,
 		.flags = request->file ? host_open_flags(request->file) : O_RDONLY,
 	};
-	struct gofer_entry entry;
-	int fd;
+	struct creation made = { host_moment(), host_inode_serial() };
 	struct gofer_call call = { GOFER_CREATE, GOFER_BODY(&body),
 				   .data = { host_string(name ?: ""),
 					     host_string(request->target ?: "") },
-				   GOFER_REPLY(&entry), .fd = &fd };
-	struct own_change change = { name ? parent : NULL, name, IN_CREATE | IN_ATTRIB };
-	uint64_t since = host_moment();
+				   GOFER_REPLY(&made.entry), .fd = &made.fd };
+	struct own_change change;
 
-	own_change_begin(&change);
+	own_change_begin(&change, directory->inode, name, IN_CREATE | IN_ATTRIB);
 
 	int error = gofer_call(&call);
 	struct inode *inode =
-		error ? err_ptr(error)
-		      : adopt_new_file(directory->inode->fs, &entry, request, fd, since);
+		error ? err_ptr(error) : adopt_new_file(directory->inode->fs, &made, request);
 
 	host_watch_drain();
 	finish(&change, is_err(inode) ? ptr_err(inode) : 0, inode);
@@ -82,9 +85,9 @@ int host_link(struct task *task, struct dentry *source, struct dentry *directory
 	struct gofer_attributes attributes;
 	struct gofer_call call = { GOFER_LINK, GOFER_BODY(&body), .data[1] = host_string(name),
 				   GOFER_REPLY(&attributes) };
-	struct own_change change = { parent, name, IN_CREATE };
+	struct own_change change;
 
-	own_change_begin(&change);
+	own_change_begin(&change, directory->inode, name, IN_CREATE);
 
 	int error = host_call_on(source, &body.from, &call);
 
@@ -119,11 +122,11 @@ int host_remove(struct task *task, struct dentry *victim)
 	gofer_handle pin;
 	struct gofer_call call = { GOFER_REMOVE, GOFER_BODY(&body),
 				   .data = { host_string(victim->name) }, GOFER_REPLY(&pin) };
-	struct own_change change = { parent, victim->name, IN_DELETE };
+	struct own_change change;
 
 	/* The host frees a file at its last close, which should not be under the kernel lock. */
 	host_reader_forget(host_inode_of(victim->inode));
-	own_change_begin(&change);
+	own_change_begin(&change, &parent->inode, victim->name, IN_DELETE);
 
 	int error = gofer_call(&call);
 
@@ -141,20 +144,18 @@ int host_rename(struct task *task, struct dentry *source, struct dentry *directo
 		return -EINVAL;
 
 	bool exchange = flags & RENAME_EXCHANGE;
-	struct own_change from = { host_inode_of(source->parent->inode), source->name,
-				   exchange ? IN_MOVE : IN_MOVED_FROM };
-	struct own_change to = { host_inode_of(directory->inode), name,
-				 exchange ? IN_MOVE : IN_MOVED_TO };
-	struct gofer_move body = { { from.directory->handle },
-				   to.directory->handle,
+	struct inode *old_directory = source->parent->inode;
+	struct gofer_move body = { { host_inode_of(old_directory)->handle },
+				   host_inode_of(directory->inode)->handle,
 				   flags | (exchange ? 0 : pin_if_in_use(target)) };
 	gofer_handle pin;
 	struct gofer_call call = { GOFER_RENAME, GOFER_BODY(&body),
-				   .data = { host_string(from.name), host_string(to.name) },
+				   .data = { host_string(source->name), host_string(name) },
 				   GOFER_REPLY(&pin) };
+	struct own_change from, to;
 
-	own_change_begin(&from);
-	own_change_begin(&to);
+	own_change_begin(&from, old_directory, source->name, exchange ? IN_MOVE : IN_MOVED_FROM);
+	own_change_begin(&to, directory->inode, name, exchange ? IN_MOVE : IN_MOVED_TO);
 
 	int error = gofer_call(&call);
 

@@ -10,8 +10,10 @@
 #include "sentry/fs/host/watch.h"
 
 #include "base/lock.h"
+#include "base/poller.h"
 #include "sentry/fs/host/file.h"
 #include "sentry/fs/host/names.h"
+#include "sentry/fs/host/report.h"
 
 #define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE)
 #define EVENT_SIZE_MAX (sizeof(struct inotify_event) + NAME_MAX + 1)
@@ -32,6 +34,7 @@ static DEFINE_LIST(change_waiters);
 static uint64_t now;
 static uint64_t stray_at; /* of an event for a directory whose watch is not known yet */
 static bool doubt_everything;
+static bool guests_watch; /* or ever have */
 
 void host_watch_init(void)
 {
@@ -118,42 +121,71 @@ static bool claim(struct host_inode *directory, const char *name, uint32_t event
 	return false;
 }
 
-static void apply_to_child(struct host_inode *directory, const struct inotify_event *event)
+/* True if the guest caused this event on a file's content or attributes. */
+static bool claim_work(struct host_inode *inode, uint32_t event)
 {
-	uint32_t kind = event->mask & IN_ALL_EVENTS;
-	struct host_inode *child = cached_child(directory, event->name);
+	bool closed = inode->closed;
 
-	host_names_doubt(directory, event->name);
-	if (child)
-		child->fresh = false;
-	if (kind & NAME_EVENTS) {
+	inode->fresh = false;
+	if (event != IN_CLOSE_WRITE)
+		return inode->own_work;
+	inode->closed = false;
+	return closed;
+}
+
+/* Returns true if the guest caused it. */
+static bool apply_to_child(struct host_inode *directory, const char *name, uint32_t event)
+{
+	struct host_inode *child = cached_child(directory, name);
+
+	host_names_doubt(directory, name);
+	if (event & NAME_EVENTS) {
 		directory->fresh = false;
-		if (!claim(directory, event->name, kind))
-			host_name_doubt(directory, event->name);
-	} else if (kind == IN_ATTRIB) {
-		if (!claim(directory, event->name, kind))
-			invalidate(directory, event->name);
-	} else if (child) {
-		/* On overlayfs, a descriptor from before the first write maps the lower file. */
-		host_reader_forget(child);
+		if (child)
+			child->fresh = false;
+		if (claim(directory, name, event))
+			return true;
+		host_name_doubt(directory, name);
+		return false;
 	}
+	/* On overlayfs, a descriptor from before the first write maps the lower file. */
+	if (child && event != IN_ATTRIB)
+		host_reader_forget(child);
+	if (child && claim_work(child, event))
+		return true;
+	if (event != IN_ATTRIB)
+		return false;
+	if (claim(directory, name, event))
+		return true;
+	invalidate(directory, name);
+	return false;
+}
+
+static bool apply_to_itself(struct host_inode *inode, uint32_t event)
+{
+	struct filesystem *fs = inode->inode.fs;
+
+	inode->xattrs = XATTRS_UNKNOWN;
+	if (event == IN_ATTRIB && fs->root && fs->root->inode == &inode->inode)
+		host_fs_of(fs)->root_changed = true;
+	return claim_work(inode, event);
 }
 
 static void apply(struct host_inode *inode, const struct inotify_event *event)
 {
-	struct filesystem *fs = inode->inode.fs;
+	uint32_t kind = event->mask & IN_ALL_EVENTS;
 
 	inode->changed_at = now;
 	if (event->mask & IN_IGNORED) {
 		host_watch_set(inode, GOFER_UNWATCHED);
-	} else if (event->len) {
-		apply_to_child(inode, event);
-	} else {
-		inode->fresh = false;
-		inode->xattrs = XATTRS_UNKNOWN;
-		if (event->mask & IN_ATTRIB && fs->root && fs->root->inode == &inode->inode)
-			host_fs_of(fs)->root_changed = true;
+		return;
 	}
+
+	bool own = event->len ? apply_to_child(inode, event->name, kind)
+			      : apply_to_itself(inode, kind);
+
+	if (!own && guests_watch)
+		host_report(&inode->inode, event);
 }
 
 /* Several exports may show one directory, and applying an event may free inodes. */
@@ -223,11 +255,50 @@ void host_watch_drain(void)
 		start_afresh();
 }
 
-void own_change_begin(struct own_change *change)
+static void events_ready(struct poll_watch *watch, unsigned ready)
 {
-	change->moves = change->events & (IN_DELETE | IN_MOVE);
-	if (change->directory)
-		list_append(&own_changes, &change->link);
+	host_watch_drain();
+}
+
+int host_watch_for_guest(struct task *task, struct dentry *dentry)
+{
+	static struct poll_watch watch = { .ready = events_ready };
+	int error = 0;
+
+	/* What happened before the watch began is not for it to hear. */
+	host_watch_drain();
+	if (events >= 0 && !guests_watch) {
+		watch.fd = events;
+		error = poller_add(&watch, EPOLLIN);
+		guests_watch = !error;
+	}
+	return error;
+}
+
+void own_work_begin(struct host_inode *inode)
+{
+	inode->own_work++;
+}
+
+void own_work_end(struct host_inode *inode)
+{
+	if (guests_watch)
+		host_watch_drain();
+	inode->own_work--;
+	inode->fresh = false;
+}
+
+void own_change_begin(struct own_change *change, struct inode *directory, const char *name,
+		      uint32_t expected)
+{
+	change->directory = name ? host_inode_of(directory) : NULL;
+	if (!name)
+		return;
+	memcpy(change->name, name, strlen(name) + 1);
+	change->events = expected;
+	change->moves = expected & (IN_DELETE | IN_MOVE);
+	change->disturbed = false;
+	list_append(&own_changes, &change->link);
 }
 
 void own_change_end(struct own_change *change, long result)

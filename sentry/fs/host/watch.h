@@ -24,17 +24,25 @@ static inline bool host_is_quiet_since(const struct host_inode *inode, uint64_t 
 /* Forgets what is known of a name, which has turned out to be wrong. */
 void host_name_doubt(struct host_inode *directory, const char *name);
 
-/* A change that the guest is making to a name, whose events must not be taken for the host's. */
+/* The inode operation. */
+int host_watch_for_guest(struct task *task, struct dentry *dentry);
+
+/* These bracket a guest's change to a file, whose events are not to be taken for the host's. */
+void own_work_begin(struct host_inode *inode);
+void own_work_end(struct host_inode *inode);
+
+/* The same for a change to a name. */
 struct own_change {
 	struct host_inode *directory; /* NULL for no change; the caller holds a reference */
-	const char *name;
+	char name[NAME_MAX + 1];
 	uint32_t events; /* IN_ATTRIB any number of times, the others once each */
-	/* Private. */
 	struct list link;
 	bool disturbed, moves;
 };
 
-void own_change_begin(struct own_change *change);
+/* A NULL `name` is no change. */
+void own_change_begin(struct own_change *change, struct inode *directory, const char *name,
+		      uint32_t expected);
 /*
  * Call it after host_watch_drain(), with the request's result. The dentries are to be updated
  * before the lock is next dropped.
