@@ -19,6 +19,7 @@ struct file_io {
 	struct guest_iov *iov;
 	off_t offset; /* where a seekable file is read or written; the operation advances it */
 	bool nonblock, append;
+	bool at_position; /* `offset` is the file's position, not one that the caller chose */
 };
 
 /* One getdents. */

@@ -142,6 +142,7 @@ ssize_t file_read(struct task *task, struct file *file, struct guest_iov *to, of
 	struct file_io io = {
 		.iov = to,
 		.offset = offset,
+		.at_position = offset == AT_POSITION,
 		.nonblock = (file->flags & O_NONBLOCK) || (flags & RWF_NOWAIT),
 	};
 	ssize_t result;
@@ -178,6 +179,7 @@ ssize_t file_write(struct task *task, struct file *file, struct guest_iov *from,
 	struct file_io io = {
 		.iov = from,
 		.offset = offset,
+		.at_position = offset == AT_POSITION,
 		.nonblock = (file->flags & O_NONBLOCK) || (flags & RWF_NOWAIT),
 		.append = (flags & RWF_APPEND) ||
 			  ((file->flags & O_APPEND) && !(flags & RWF_NOAPPEND)),
