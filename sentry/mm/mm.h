@@ -38,7 +38,10 @@ enum vma_flag {
 	VMA_DONT_DUMP = 1 << 9,
 	VMA_SEALED = 1 << 10,
 	VMA_INTERNAL = 1 << 11, /* Picket's own, such as the code that patched sites jump to */
+	VMA_UNCOUNTED = 1 << 12, /* room that Linux would not have mapped yet, or at all */
 };
+
+#define VMA_LOCK_FLAGS (VMA_LOCKED | VMA_LOCKED_ON_FAULT)
 
 /* Shared memory that no file names: an anonymous shared mapping or a System V segment. */
 struct shared_memory {
@@ -62,6 +65,23 @@ struct vma {
 	RB_ENTRY(vma) node;
 	size_t gap, largest_gap; /* free bytes just below it; the most of that in its subtree */
 };
+
+static inline bool vma_is_anonymous(const struct vma *vma)
+{
+	return !vma->file && !vma->memory;
+}
+
+/* Whether it can, now or after mprotect(), change its file or shared memory. */
+static inline bool vma_may_write_backing(const struct vma *vma)
+{
+	return (vma->flags & (VMA_SHARED | VMA_NEVER_WRITE)) == VMA_SHARED;
+}
+
+/* Whether RLIMIT_DATA counts such a mapping. */
+static inline bool vma_is_data(int prot, unsigned flags)
+{
+	return prot & PROT_WRITE && !(flags & (VMA_SHARED | VMA_GROWS_DOWN));
+}
 
 /* Where exec put things, as /proc shows them. */
 struct mm_layout {
@@ -93,9 +113,7 @@ struct mm {
 	struct mm_usage usage;
 	unsigned future_flags; /* what mlockall() adds to new mappings */
 
-	struct file *executable; /* /proc/PID/exe, or NULL; it cannot be written meanwhile */
-	int dumpable;		 /* PR_SET_DUMPABLE; these two are only kept and inherited here */
-	unsigned membarrier;
+	struct file *executable; /* /proc/PID/exe, or NULL */
 };
 
 /* Life */
@@ -116,6 +134,9 @@ static inline struct mm *mm_get(struct mm *mm)
 	return mm;
 }
 
+/* Keeps writers away from the file while the mm lives. Returns 0 or -ETXTBSY. */
+int mm_set_executable(struct mm *mm, struct file *file);
+
 /* Looking. These give NULL if there is no such mapping. */
 
 struct vma *mm_find(struct mm *mm, guest_addr address);
@@ -132,6 +153,11 @@ struct vma *vma_previous(struct vma *vma);
 
 /* How many bytes from `start`, up to `size`, are mapped with all of `prot`. */
 size_t mm_accessible(struct mm *mm, guest_addr start, size_t size, int prot);
+
+static inline bool mm_is_mapped(struct mm *mm, guest_addr start, guest_addr end)
+{
+	return mm_accessible(mm, start, end - start, PROT_NONE) == end - start;
+}
 
 /* Names a word of memory in the same way for every space that maps it. Holds no reference. */
 struct memory_key {
@@ -167,6 +193,7 @@ long mm_unmap(struct task *task, guest_addr start, size_t length);
 long mm_protect(struct task *task, guest_addr start, size_t length, unsigned long prot);
 long mm_remap(struct task *task, guest_addr start, size_t length, size_t new_length,
 	      unsigned long flags, guest_addr new_start);
+long mm_remap_pages(struct task *task, guest_addr start, size_t length, uint64_t offset);
 long mm_brk(struct task *task, guest_addr brk);
 long mm_advise(struct task *task, guest_addr start, size_t length, int advice);
 long mm_sync(struct task *task, guest_addr start, size_t length, int flags);

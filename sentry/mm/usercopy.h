@@ -61,6 +61,8 @@ void guest_iov_release(struct guest_iov *iov);
 ssize_t guest_iov_read(struct guest_iov *from, void *to, size_t size);
 ssize_t guest_iov_write(struct guest_iov *to, const void *from, size_t size);
 
+/* The next bytes that lie together, `size` at most. Some must be left. */
+struct guest_range guest_iov_next(struct guest_iov *iov, size_t size);
 void guest_iov_advance(struct guest_iov *iov, size_t size);
 /* Takes back bytes that were moved but not used, as after a short host write. */
 void guest_iov_revert(struct guest_iov *iov, size_t size);
