@@ -3,19 +3,11 @@
 
 #include "sentry/mm/table.h"
 #include "sentry/task/task.h"
+#include "sentry/task/with_mutex.h"
 
 #define PROT_ALL (PROT_READ | PROT_WRITE | PROT_EXEC)
 
-/* May block. Gives what `call` gives with the task's mm->lock held, or -EINTR. */
-#define with_mm_locked(task, call)                                 \
-	({                                                         \
-		long outcome_ = mutex_lock(task, &(task)->mm->lock); \
-		if (!outcome_) {                                   \
-			outcome_ = (call);                         \
-			mutex_unlock(&(task)->mm->lock);           \
-		}                                                  \
-		outcome_;                                          \
-	})
+#define with_mm_locked(task, call) with_mutex(task, &(task)->mm->lock, call)
 
 /* Gives the page boundary at or after `start + length`. False if that wraps around. */
 static inline bool page_range_end(guest_addr start, size_t length, guest_addr *end)

@@ -4,6 +4,9 @@
 #include "sentry/mm/patch.h"
 #include "sentry/mm/table.h"
 
+/* The main stack is VMA_UNCOUNTED, and counts as what Linux maps of it at first. */
+#define STACK_COUNTED (132UL << 10)
+
 struct mm *mm_create(struct platform_space *space)
 {
 	struct mm *mm = new_object(struct mm);
@@ -13,6 +16,7 @@ struct mm *mm_create(struct platform_space *space)
 	ref_init(&mm->ref);
 	mutex_init(&mm->lock);
 	mm->space = space;
+	mm->usage.total = mm->usage.stack = STACK_COUNTED;
 	return mm;
 }
 

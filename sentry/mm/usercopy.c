@@ -194,10 +194,12 @@ static size_t move_range(struct guest_iov *iov, struct guest_range range, char *
 		return write_soon(iov->task, range.start, bytes, range.length);
 	if (iov->task)
 		return platform_read(iov->task->thread, bytes, range.start, range.length);
+	if (bytes == iov->buffer + range.start)
+		return range.length;
 	if (out)
-		memcpy(iov->buffer + range.start, bytes, range.length);
+		memmove(iov->buffer + range.start, bytes, range.length);
 	else
-		memcpy(bytes, iov->buffer + range.start, range.length);
+		memmove(bytes, iov->buffer + range.start, range.length);
 	return range.length;
 }
 
@@ -261,4 +263,9 @@ void *bounce_buffer(void)
 	ensure(have_key && buffer);
 	pthread_setspecific(key, buffer);
 	return buffer;
+}
+
+void *guest_iov_staging(const struct guest_iov *iov)
+{
+	return iov->task ? bounce_buffer() : iov->buffer + iov->offset;
 }

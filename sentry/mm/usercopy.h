@@ -72,3 +72,8 @@ size_t guest_iov_writable(const struct guest_iov *iov, size_t size);
 /* A buffer of the calling sentry thread's own, for bytes between a host call and a guest_iov. */
 #define BOUNCE_SIZE (128UL << 10)
 void *bounce_buffer(void);
+/*
+ * Where to stage the next BOUNCE_SIZE bytes at most. For the sentry's own buffer, which may be the
+ * bounce buffer, that is where they belong, and moving them then copies nothing.
+ */
+void *guest_iov_staging(const struct guest_iov *iov);
