@@ -1,6 +1,7 @@
 /* The life of an address space, and questions about it. */
 #include "base/alloc.h"
 #include "sentry/fs/file.h"
+#include "sentry/ipc/aio.h"
 #include "sentry/mm/patch.h"
 #include "sentry/mm/table.h"
 
@@ -15,6 +16,7 @@ struct mm *mm_create(struct platform_space *space)
 		return NULL;
 	ref_init(&mm->ref);
 	mutex_init(&mm->lock);
+	list_init(&mm->aio_contexts);
 	mm->space = space;
 	mm->usage.total = mm->usage.stack = STACK_COUNTED;
 	return mm;
@@ -26,6 +28,7 @@ void mm_put(struct mm *mm)
 		return;
 	table_remove(mm, 0, UINT64_MAX);
 	patch_table_free(mm->patches);
+	aio_release_all(mm);
 	if (mm->executable)
 		inode_allow_write(mm->executable->inode);
 	file_put(mm->executable);

@@ -104,6 +104,7 @@ struct mm {
 	struct platform_space *space;
 	struct mutex lock; /* held for each change */
 	struct patch_table *patches;
+	struct list aio_contexts;
 
 	RB_HEAD(vma_tree, vma) vmas;
 	size_t vma_count;
