@@ -3,12 +3,14 @@
 #include "syscalls/table.h"
 
 /* Returns the bytes moved, or -EFAULT. */
-static ssize_t move_chunk(struct guest_iov *local, struct mm *mm, struct guest_range range, bool writes)
+static ssize_t move_chunk(struct guest_iov *local, struct mm *mm, struct guest_range range,
+			  bool writes)
 {
 	char *buffer = bounce_buffer();
 
 	if (!writes)
-		return guest_iov_write(local, buffer, mm_read_remote(mm, buffer, range.start, range.length));
+		return guest_iov_write(local, buffer,
+				       mm_read_remote(mm, buffer, range.start, range.length));
 
 	ssize_t size = guest_iov_read(local, buffer, range.length);
 
@@ -32,8 +34,9 @@ static long transfer(struct guest_iov *local, struct guest_iov *remote, struct t
 	return done;
 }
 
-static long access_process(struct task *task, pid_t pid, guest_addr local_vector, size_t local_count,
-			   guest_addr remote_vector, size_t remote_count, unsigned long flags, bool writes)
+static long access_process(struct task *task, pid_t pid, guest_addr local_vector,
+			   size_t local_count, guest_addr remote_vector, size_t remote_count,
+			   unsigned long flags, bool writes)
 {
 	scoped_iov struct guest_iov local = { 0 };
 	scoped_iov struct guest_iov remote = { 0 };
@@ -62,8 +65,9 @@ static long sys_process_vm_readv(struct task *task, pid_t pid, guest_addr local,
 }
 SYSCALL(process_vm_readv, INT, PTR, SIZE, PTR, SIZE, HEX);
 
-static long sys_process_vm_writev(struct task *task, pid_t pid, guest_addr local, size_t local_count,
-				  guest_addr remote, size_t remote_count, unsigned long flags)
+static long sys_process_vm_writev(struct task *task, pid_t pid, guest_addr local,
+				  size_t local_count, guest_addr remote, size_t remote_count,
+				  unsigned long flags)
 {
 	return access_process(task, pid, local, local_count, remote, remote_count, flags, true);
 }

@@ -70,7 +70,8 @@ static int add_context(struct task *task, guest_addr id, unsigned requested, gue
 		return -EAGAIN;
 
 	unsigned capacity = max(requested * 2, RING_MIN);
-	scoped_free struct aio_context *context = zalloc(sizeof(*context) + capacity * sizeof(context->events[0]));
+	scoped_free struct aio_context *context =
+		zalloc(sizeof(*context) + capacity * sizeof(context->events[0]));
 
 	if (!context)
 		return -ENOMEM;
@@ -88,7 +89,9 @@ static int add_context(struct task *task, guest_addr id, unsigned requested, gue
 
 long aio_setup(struct task *task, unsigned capacity, guest_addr id_address)
 {
-	struct map_request page = { .length = PAGE_SIZE, .prot = PROT_READ | PROT_WRITE, .flags = MAP_PRIVATE };
+	struct map_request page = { .length = PAGE_SIZE,
+				    .prot = PROT_READ | PROT_WRITE,
+				    .flags = MAP_PRIVATE };
 	guest_addr previous;
 
 	if (get_guest(task, &previous, id_address))
@@ -138,13 +141,15 @@ static int transfer(struct task *task, struct file *file, const struct iocb *req
 		error = guest_iov_init(&iov, task, request->aio_buf, request->aio_nbytes);
 	if (error)
 		return error;
-	*outcome = (writes ? file_write : file_read)(task, file, &iov, offset, request->aio_rw_flags);
+	*outcome =
+		(writes ? file_write : file_read)(task, file, &iov, offset, request->aio_rw_flags);
 	if (*outcome <= -ERESTARTSYS)
 		*outcome = -EINTR;
 	return *outcome == -EOPNOTSUPP ? -EOPNOTSUPP : 0;
 }
 
-static int carry_out(struct task *task, struct file *file, const struct iocb *request, long *outcome)
+static int carry_out(struct task *task, struct file *file, const struct iocb *request,
+		     long *outcome)
 {
 	switch (request->aio_lio_opcode) {
 	case IOCB_CMD_PREAD:
@@ -154,7 +159,8 @@ static int carry_out(struct task *task, struct file *file, const struct iocb *re
 		return transfer(task, file, request, outcome);
 	case IOCB_CMD_FSYNC:
 	case IOCB_CMD_FDSYNC:
-		if (request->aio_buf || request->aio_offset || request->aio_nbytes || request->aio_rw_flags)
+		if (request->aio_buf || request->aio_offset || request->aio_nbytes ||
+		    request->aio_rw_flags)
 			return -EINVAL;
 		*outcome = file_sync(task, file, request->aio_lio_opcode == IOCB_CMD_FDSYNC);
 		return *outcome == -EINVAL ? -EINVAL : 0;
@@ -231,7 +237,8 @@ static long take_events(struct task *task, struct aio_context *context, long mos
 	long done = 0;
 
 	for (; done < most && context->ready; done++) {
-		if (put_guest(task, to + done * sizeof(struct io_event), &context->events[context->first]))
+		if (put_guest(task, to + done * sizeof(struct io_event),
+			      &context->events[context->first]))
 			return done ?: -EFAULT;
 		context->first = (context->first + 1) % context->capacity;
 		context->ready--;
@@ -253,7 +260,8 @@ long aio_get_events(struct task *task, guest_addr id, long least, long most, gue
 	if (!context || least < 0 || least > most)
 		return -EINVAL;
 	while (!error) {
-		long taken = take_events(task, context, most - done, events + done * sizeof(struct io_event));
+		long taken = take_events(task, context, most - done,
+					 events + done * sizeof(struct io_event));
 
 		if (taken < 0 || list_empty(&context->link))
 			return done ?: (taken ?: -EINVAL);

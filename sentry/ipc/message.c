@@ -54,7 +54,8 @@ long message_get(struct task *task, key_t key, int flags)
 static int wait_on(struct task *task, struct message_queue *queue, int access)
 {
 	scoped_ipc struct ipc_object *object = ipc_hold(&queue->object);
-	int error = waitq_wait(task, access == IPC_READ ? &queue->readable : &queue->writable, NO_DEADLINE);
+	int error = waitq_wait(task, access == IPC_READ ? &queue->readable : &queue->writable,
+			       NO_DEADLINE);
 
 	if (object->removed)
 		return -EIDRM;
@@ -170,7 +171,8 @@ static long report_limits(struct task *task, bool usage, guest_addr buffer)
 
 	if (usage) {
 		limits.msgpool = queues.count;
-		ipc_for_each(struct message_queue, queue, &queues) {
+		ipc_for_each(struct message_queue, queue, &queues)
+		{
 			limits.msgmap += queue->count;
 			limits.msgtql += queue->bytes;
 		}
@@ -262,16 +264,18 @@ long message_control(struct task *task, int id, int command, guest_addr buffer)
 static int show_queues(struct task *task, const struct proc_entry *entry, struct text *text)
 {
 	text_printf(text, "%10s %10s %5s %11s %10s %5s %5s %5s %5s %5s %5s %10s %10s %10s\n", "key",
-		    "msqid", "perms", "cbytes", "qnum", "lspid", "lrpid", "uid", "gid", "cuid", "cgid",
-		    "stime", "rtime", "ctime");
-	ipc_for_each(struct message_queue, queue, &queues) {
+		    "msqid", "perms", "cbytes", "qnum", "lspid", "lrpid", "uid", "gid", "cuid",
+		    "cgid", "stime", "rtime", "ctime");
+	ipc_for_each(struct message_queue, queue, &queues)
+	{
 		const struct ipc_perm *perm = &queue->object.perm;
 
-		text_printf(text, "%10d %10d  %4o  %10zu %10zu %5d %5d ", perm->__key, queue->object.id,
-			    perm->mode, queue->bytes, queue->count, queue->last_sender,
-			    queue->last_receiver);
-		text_printf(text, "%5u %5u %5u %5u %10ld %10ld %10ld\n", perm->uid, perm->gid, perm->cuid,
-			    perm->cgid, queue->sent, queue->received, queue->object.changed);
+		text_printf(text, "%10d %10d  %4o  %10zu %10zu %5d %5d ", perm->__key,
+			    queue->object.id, perm->mode, queue->bytes, queue->count,
+			    queue->last_sender, queue->last_receiver);
+		text_printf(text, "%5u %5u %5u %5u %10ld %10ld %10ld\n", perm->uid, perm->gid,
+			    perm->cuid, perm->cgid, queue->sent, queue->received,
+			    queue->object.changed);
 	}
 	return 0;
 }

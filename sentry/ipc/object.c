@@ -27,7 +27,8 @@ bool ipc_is_owned(const struct task *task, const struct ipc_object *object, int 
 {
 	uid_t euid = task->cred->euid;
 
-	return euid == object->perm.cuid || euid == object->perm.uid || task_capable(task, capability);
+	return euid == object->perm.cuid || euid == object->perm.uid ||
+	       task_capable(task, capability);
 }
 
 static int grow_slots(struct ipc_table *table, int capacity)
@@ -99,9 +100,11 @@ long ipc_get(struct task *task, struct ipc_table *table, key_t key, size_t size,
 			return -EEXIST;
 		if (table->size && size > table->size(object))
 			return -EINVAL;
-		return is_permitted(task, object, flags >> 6 | flags >> 3 | flags) ? object->id : -EACCES;
+		return is_permitted(task, object, flags >> 6 | flags >> 3 | flags) ? object->id
+										   : -EACCES;
 	}
-	return key == IPC_PRIVATE || flags & IPC_CREAT ? create(task, table, key, size, flags) : -ENOENT;
+	return key == IPC_PRIVATE || flags & IPC_CREAT ? create(task, table, key, size, flags)
+						       : -ENOENT;
 }
 
 void *ipc_find_at(struct task *task, struct ipc_table *table, int index, int access)
@@ -109,7 +112,8 @@ void *ipc_find_at(struct task *task, struct ipc_table *table, int index, int acc
 	index %= IPC_SLOTS_MAX;
 	if (index < 0 || index >= table->capacity || !table->slots[index])
 		return err_ptr(-EINVAL);
-	return is_permitted(task, table->slots[index], access) ? table->slots[index] : err_ptr(-EACCES);
+	return is_permitted(task, table->slots[index], access) ? table->slots[index]
+							       : err_ptr(-EACCES);
 }
 
 void *ipc_find(struct task *task, struct ipc_table *table, int id, int access)
@@ -125,7 +129,8 @@ void *ipc_find_owned(struct task *task, struct ipc_table *table, int id)
 {
 	struct ipc_object *object = ipc_find(task, table, id, 0);
 
-	return is_err(object) || ipc_is_owned(task, object, CAP_SYS_ADMIN) ? object : err_ptr(-EPERM);
+	return is_err(object) || ipc_is_owned(task, object, CAP_SYS_ADMIN) ? object
+									   : err_ptr(-EPERM);
 }
 
 int ipc_set_permissions(struct ipc_object *object, const struct ipc_perm *perm)

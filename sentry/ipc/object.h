@@ -65,7 +65,7 @@ DEFINE_CLEANUP(struct ipc_object, ipc_put)
 #define scoped_ipc scoped(ipc_put)
 
 /* Declares `item` as a `type *`. */
-#define ipc_for_each(type, item, table)                                                    \
+#define ipc_for_each(type, item, table) \
 	for (type *item = ipc_next(table, NULL); item; item = ipc_next(table, &item->object))
 void *ipc_next(const struct ipc_table *table, const struct ipc_object *after);
 

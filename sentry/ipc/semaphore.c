@@ -133,7 +133,8 @@ static int try_request(struct semaphore_set *set, struct request *request)
 		apply_operation(set, request, &request->operations[i], 1);
 	}
 	for (unsigned i = 0; i < request->count; i++)
-		set->semaphores[request->operations[i].sem_num].last_user = request->task->process->pid;
+		set->semaphores[request->operations[i].sem_num].last_user =
+			request->task->process->pid;
 	set->operated = ipc_now();
 	return 0;
 }
@@ -410,7 +411,8 @@ static long transfer_all(struct task *task, int id, bool sets_them, guest_addr b
 	if (!values)
 		return -ENOMEM;
 	if (sets_them)
-		return copy_from_guest(task, values, buffer, size) ?: assign(task, set, 0, values, set->count);
+		return copy_from_guest(task, values, buffer, size)
+			       ?: assign(task, set, 0, values, set->count);
 	for (int i = 0; i < set->count; i++)
 		values[i] = set->semaphores[i].value;
 	return copy_to_guest(task, buffer, values, size);
@@ -453,12 +455,13 @@ static int show_sets(struct task *task, const struct proc_entry *entry, struct t
 {
 	text_printf(text, "%10s %10s %5s %10s %5s %5s %5s %5s %10s %10s\n", "key", "semid", "perms",
 		    "nsems", "uid", "gid", "cuid", "cgid", "otime", "ctime");
-	ipc_for_each(struct semaphore_set, set, &sets) {
+	ipc_for_each(struct semaphore_set, set, &sets)
+	{
 		const struct ipc_perm *perm = &set->object.perm;
 
 		text_printf(text, "%10d %10d  %4o %10d %5u %5u %5u %5u %10ld %10ld\n", perm->__key,
-			    set->object.id, perm->mode, set->count, perm->uid, perm->gid, perm->cuid,
-			    perm->cgid, set->operated, set->object.changed);
+			    set->object.id, perm->mode, set->count, perm->uid, perm->gid,
+			    perm->cuid, perm->cgid, set->operated, set->object.changed);
 	}
 	return 0;
 }

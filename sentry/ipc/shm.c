@@ -35,7 +35,8 @@ static uint64_t pages_of(size_t size)
 
 static void destroy_if_unused(struct segment *segment)
 {
-	if (!(segment->object.perm.mode & SHM_DEST) || segment->memory.mappings || segment->attaching)
+	if (!(segment->object.perm.mode & SHM_DEST) || segment->memory.mappings ||
+	    segment->attaching)
 		return;
 	total_pages -= pages_of(segment->size);
 	host_fd_put(segment->fd);
@@ -52,7 +53,7 @@ static void mappings_changed(struct shared_memory *memory, bool added)
 
 static struct ipc_object *create_segment(struct task *task, size_t size, int flags)
 {
-	struct kernel_memory memory = kernel_memory();
+	struct sysinfo memory = kernel_figures();
 
 	if (!size || size > size_limit || size > INT64_MAX)
 		return err_ptr(-EINVAL);
@@ -60,7 +61,8 @@ static struct ipc_object *create_segment(struct task *task, size_t size, int fla
 		return err_ptr(-ENOSPC);
 	if (flags & SHM_HUGETLB)
 		return err_ptr(task_capable(task, CAP_IPC_LOCK) ? -ENOMEM : -EPERM);
-	if (!(flags & SHM_NORESERVE) && !kernel.memory_limit && size > memory.total + memory.swap_total)
+	if (!(flags & SHM_NORESERVE) && !kernel.memory_limit &&
+	    size > memory.totalram + memory.totalswap)
 		return err_ptr(-ENOMEM);
 
 	struct segment *segment = new_object(struct segment);
@@ -111,12 +113,14 @@ long shm_attach(struct task *task, int id, guest_addr address, int flags)
 	bool read_only = flags & SHM_RDONLY;
 	struct map_request request = {
 		.address = align_down(address, PAGE_SIZE),
-		.prot = PROT_READ | (read_only ? 0 : PROT_WRITE) | (flags & SHM_EXEC ? PROT_EXEC : 0),
+		.prot = PROT_READ | (read_only ? 0 : PROT_WRITE) |
+			(flags & SHM_EXEC ? PROT_EXEC : 0),
 		.flags = MAP_SHARED | MAP_NORESERVE,
 		.vma_flags = read_only ? VMA_NEVER_WRITE : 0,
 	};
 
-	if ((request.address != address && !(flags & SHM_RND)) || (!request.address && flags & SHM_REMAP))
+	if ((request.address != address && !(flags & SHM_RND)) ||
+	    (!request.address && flags & SHM_REMAP))
 		return -EINVAL;
 	if (address)
 		request.flags |= flags & SHM_REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE;
@@ -172,7 +176,8 @@ static long detach_locked(struct task *task, guest_addr address)
 
 long shm_detach(struct task *task, guest_addr address)
 {
-	return is_page_aligned(address) ? with_mm_locked(task, detach_locked(task, address)) : -EINVAL;
+	return is_page_aligned(address) ? with_mm_locked(task, detach_locked(task, address))
+					: -EINVAL;
 }
 
 static uint64_t resident_bytes(const struct segment *segment)
@@ -201,8 +206,8 @@ static long report_usage(struct task *task, guest_addr buffer)
 {
 	struct shm_info usage = { .used_ids = segments.count, .shm_tot = total_pages };
 
-	ipc_for_each(struct segment, segment, &segments)
-		usage.shm_rss += resident_bytes(segment) / PAGE_SIZE;
+	ipc_for_each(struct segment, segment, &segments) usage.shm_rss +=
+		resident_bytes(segment) / PAGE_SIZE;
 	return put_guest(task, buffer, &usage) ?: ipc_highest_index(&segments);
 }
 
@@ -235,7 +240,8 @@ static long set_status(struct task *task, int id, guest_addr buffer)
 
 	struct segment *segment = ipc_find_owned(task, &segments, id);
 
-	return is_err(segment) ? ptr_err(segment) : ipc_set_permissions(&segment->object, &status.shm_perm);
+	return is_err(segment) ? ptr_err(segment)
+			       : ipc_set_permissions(&segment->object, &status.shm_perm);
 }
 
 static long remove_segment(struct task *task, int id)
@@ -275,7 +281,8 @@ long shm_control(struct task *task, int id, int command, guest_addr buffer)
 	case SHM_INFO:
 		return report_usage(task, buffer);
 	case IPC_STAT:
-		return min(report_status(task, ipc_find(task, &segments, id, IPC_READ), buffer), 0L);
+		return min(report_status(task, ipc_find(task, &segments, id, IPC_READ), buffer),
+			   0L);
 	case SHM_STAT:
 		return report_status(task, ipc_find_at(task, &segments, id, IPC_READ), buffer);
 	case SHM_STAT_ANY:
@@ -294,10 +301,12 @@ long shm_control(struct task *task, int id, int command, guest_addr buffer)
 
 static int show_segments(struct task *task, const struct proc_entry *entry, struct text *text)
 {
-	text_printf(text, "%10s %10s %5s %21s %5s %5s %6s %5s %5s %5s %5s %10s %10s %10s %21s %21s\n",
+	text_printf(text,
+		    "%10s %10s %5s %21s %5s %5s %6s %5s %5s %5s %5s %10s %10s %10s %21s %21s\n",
 		    "key", "shmid", "perms", "size", "cpid", "lpid", "nattch", "uid", "gid", "cuid",
 		    "cgid", "atime", "dtime", "ctime", "rss", "swap");
-	ipc_for_each(struct segment, segment, &segments) {
+	ipc_for_each(struct segment, segment, &segments)
+	{
 		const struct ipc_perm *perm = &segment->object.perm;
 
 		text_printf(text, "%10d %10d  %4o %21zu %5d %5d  %5lu ", perm->__key,

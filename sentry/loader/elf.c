@@ -95,7 +95,8 @@ static int measure(const struct elf_image *image, struct extent *extent)
 		    segment->p_vaddr > MM_USER_END - segment->p_memsz)
 			return -EINVAL;
 		extent->start = min(extent->start, align_down(segment->p_vaddr, PAGE_SIZE));
-		extent->end = max(extent->end, align_up(segment->p_vaddr + segment->p_memsz, PAGE_SIZE));
+		extent->end =
+			max(extent->end, align_up(segment->p_vaddr + segment->p_memsz, PAGE_SIZE));
 		if (__builtin_popcountl(segment->p_align) == 1 && segment->p_align < MM_USER_END)
 			extent->alignment = max(extent->alignment, segment->p_align);
 	}
@@ -124,7 +125,8 @@ static int choose_bias(struct mm *mm, struct elf_image *image, guest_addr base)
 
 static int segment_protection(const Elf64_Phdr *segment)
 {
-	return (segment->p_flags & PF_R ? PROT_READ : 0) | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+	return (segment->p_flags & PF_R ? PROT_READ : 0) |
+	       (segment->p_flags & PF_W ? PROT_WRITE : 0) |
 	       (segment->p_flags & PF_X ? PROT_EXEC : 0);
 }
 
@@ -133,7 +135,8 @@ static int map_segment(struct task *task, struct map_batch *batch, const struct 
 {
 	guest_addr address = image->bias + segment->p_vaddr;
 	guest_addr start = align_down(address, PAGE_SIZE);
-	guest_addr zeros = segment->p_filesz ? align_up(address + segment->p_filesz, PAGE_SIZE) : start;
+	guest_addr zeros =
+		segment->p_filesz ? align_up(address + segment->p_filesz, PAGE_SIZE) : start;
 	guest_addr end = segment->p_memsz ? align_up(address + segment->p_memsz, PAGE_SIZE) : start;
 	struct map_request from_file = {
 		.address = start,
@@ -152,8 +155,8 @@ static int map_segment(struct task *task, struct map_batch *batch, const struct 
 	long result = 0;
 
 	if (from_file.length)
-		result = is_page_aligned(from_file.offset) ? map_batch_add(task, batch, &from_file) :
-							     -EINVAL;
+		result = is_page_aligned(from_file.offset) ? map_batch_add(task, batch, &from_file)
+							   : -EINVAL;
 	if (zeroed.length && result >= 0)
 		result = map_batch_add(task, batch, &zeroed);
 	return min(result, 0L);
@@ -197,7 +200,8 @@ void elf_describe(const struct elf_image *image, struct mm_layout *layout)
 		}
 		layout->data_start = max(layout->data_start, start);
 		layout->data_end = max(layout->data_end, end);
-		layout->brk_start = max(layout->brk_start, align_up(start + segment->p_memsz, PAGE_SIZE));
+		layout->brk_start =
+			max(layout->brk_start, align_up(start + segment->p_memsz, PAGE_SIZE));
 	}
 }
 

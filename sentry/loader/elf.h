@@ -18,10 +18,9 @@ struct elf_image {
 	Elf64_Phdr segments[];
 };
 
-#define elf_for_each_segment(segment, image, type)                  \
-	for (const Elf64_Phdr *segment = (image)->segments;         \
-	     segment < (image)->segments + (image)->header.e_phnum; \
-	     segment++)                                             \
+#define elf_for_each_segment(segment, image, type)                             \
+	for (const Elf64_Phdr *segment = (image)->segments;                    \
+	     segment < (image)->segments + (image)->header.e_phnum; segment++) \
 		if (segment->p_type == (type))
 
 /* May block. An image, or an error pointer: -ENOEXEC if the file is not one that can run here. */

@@ -173,13 +173,16 @@ static int write_stack(struct task *task, const struct program *program, struct 
 static int map_stack(struct task *task, struct map_batch *batch, const struct program *program,
 		     const struct first_stack *stack)
 {
-	size_t limit = align_down(min(task_rlimit(task, RLIMIT_STACK), STACK_MAPPED_MAX), PAGE_SIZE);
+	size_t limit =
+		align_down(min(task_rlimit(task, RLIMIT_STACK), STACK_MAPPED_MAX), PAGE_SIZE);
 	size_t length = max(limit, align_up(stack->top - stack->bottom, PAGE_SIZE));
 	struct map_request request = {
 		.address = stack->top - length,
 		.length = length,
-		.prot = elf_wants_executable_stack(program->image) ? PROT_ALL : PROT_READ | PROT_WRITE,
-		.flags = MAP_PRIVATE | MAP_FIXED_NOREPLACE | MAP_GROWSDOWN | MAP_NORESERVE | MAP_STACK,
+		.prot = elf_wants_executable_stack(program->image) ? PROT_ALL
+								   : PROT_READ | PROT_WRITE,
+		.flags = MAP_PRIVATE | MAP_FIXED_NOREPLACE | MAP_GROWSDOWN | MAP_NORESERVE |
+			 MAP_STACK,
 		.vma_flags = VMA_UNCOUNTED,
 	};
 

@@ -14,7 +14,8 @@
 
 struct file *loader_open(struct task *task, int dirfd, const char *path, int at_flags)
 {
-	scoped_file struct file *file = vfs_open_exec(task, dirfd, path, walk_flags_from_at(at_flags));
+	scoped_file struct file *file =
+		vfs_open_exec(task, dirfd, path, walk_flags_from_at(at_flags));
 
 	if (is_err(file))
 		return file;
@@ -84,7 +85,8 @@ static void add_all_but_first(struct string_list *list, const struct string_list
 	list->count += from->count - 1;
 }
 
-/* Makes the script's interpreter the program. `script` is the name by which the script was found. */
+/* Makes the script's interpreter the program. `script` is the name by which the script was found.
+ */
 static int follow_script(struct task *task, struct program *program, char *line, const char *script)
 {
 	struct string_list arguments = { 0 };
@@ -147,8 +149,10 @@ static int prepare_elf(struct task *task, struct program *program, const struct 
 
 static int check_strings(const struct task *task, const struct program *program)
 {
-	const struct string_list *arguments = &program->arguments, *environment = &program->environment;
-	size_t size = strlen(program->path) + 1 + arguments->text.length + environment->text.length +
+	const struct string_list *arguments = &program->arguments,
+				 *environment = &program->environment;
+	size_t size = strlen(program->path) + 1 + arguments->text.length +
+		      environment->text.length +
 		      (arguments->count + environment->count) * sizeof(guest_addr);
 
 	if (arguments->text.failed || environment->text.failed)

@@ -52,7 +52,8 @@ bool mm_may_grow(struct task *task, int prot, unsigned flags, size_t length)
 	if (usage->total + length > task_rlimit(task, RLIMIT_AS))
 		return false;
 	/* A soft limit of zero only stops brk(), which Valgrind relies on. */
-	return !vma_is_data(prot, flags) || usage->data + length <= (data->rlim_cur ?: data->rlim_max);
+	return !vma_is_data(prot, flags) ||
+	       usage->data + length <= (data->rlim_cur ?: data->rlim_max);
 }
 
 bool mm_may_lock(const struct task *task)
@@ -68,8 +69,8 @@ bool mm_may_lock_more(const struct task *task, size_t length)
 
 static guest_addr find_room(struct mm *mm, size_t length)
 {
-	return table_find_gap(mm, length, mm_lowest_address(), mm->layout.mmap_base) ?:
-		       table_find_gap(mm, length, mm_lowest_address(), platform_info.guest_end);
+	return table_find_gap(mm, length, mm_lowest_address(), mm->layout.mmap_base)
+		       ?: table_find_gap(mm, length, mm_lowest_address(), platform_info.guest_end);
 }
 
 guest_addr mm_place(struct mm *mm, guest_addr hint, size_t length, int flags)

@@ -76,7 +76,8 @@ static long grow_stack(struct task *task, guest_addr address)
 		.address = start,
 		.length = stack->start - start,
 		.prot = stack->prot,
-		.flags = MAP_PRIVATE | MAP_FIXED | (stack->flags & VMA_NORESERVE ? MAP_NORESERVE : 0),
+		.flags = MAP_PRIVATE | MAP_FIXED |
+			 (stack->flags & VMA_NORESERVE ? MAP_NORESERVE : 0),
 		.vma_flags = stack->flags,
 	};
 

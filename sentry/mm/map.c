@@ -11,10 +11,10 @@
 
 #define MAP_ANY_FIXED (MAP_FIXED | MAP_FIXED_NOREPLACE)
 /* What MAP_SHARED_VALIDATE accepts. */
-#define MAP_KNOWN_FLAGS                                                                           \
-	(MAP_SHARED_VALIDATE | MAP_FIXED | MAP_ANONYMOUS | MAP_32BIT | MAP_GROWSDOWN |            \
-	 MAP_DENYWRITE | MAP_EXECUTABLE | MAP_LOCKED | MAP_NORESERVE | MAP_POPULATE | MAP_NONBLOCK | \
-	 MAP_STACK | MAP_HUGETLB)
+#define MAP_KNOWN_FLAGS                                                                \
+	(MAP_SHARED_VALIDATE | MAP_FIXED | MAP_ANONYMOUS | MAP_32BIT | MAP_GROWSDOWN | \
+	 MAP_DENYWRITE | MAP_EXECUTABLE | MAP_LOCKED | MAP_NORESERVE | MAP_POPULATE |  \
+	 MAP_NONBLOCK | MAP_STACK | MAP_HUGETLB)
 
 /* A mapping on its way into the space. */
 struct plan {
@@ -210,7 +210,8 @@ static int plan_mapping(struct task *task, struct plan *plan, const struct map_r
 	return plan->vma ? table_isolate(mm, start, shape->end) : -ENOMEM;
 }
 
-/* The host may refuse a file for reasons of its own, such as a noexec mount, but not only at times. */
+/* The host may refuse a file for reasons of its own, such as a noexec mount, but not only at times.
+ */
 static int rights_to_prove(const struct vma *shape)
 {
 	return PROT_READ | (shape->prot & (shape->flags & VMA_SHARED ? PROT_ALL : PROT_EXEC));
@@ -218,8 +219,9 @@ static int rights_to_prove(const struct vma *shape)
 
 static bool is_certain(const struct mm *mm, const struct vma *shape)
 {
-	bool commits = !(shape->flags & VMA_NORESERVE) &&
-		       (shape->memory || (shape->prot & PROT_WRITE && !(shape->flags & VMA_SHARED)));
+	bool commits =
+		!(shape->flags & VMA_NORESERVE) &&
+		(shape->memory || (shape->prot & PROT_WRITE && !(shape->flags & VMA_SHARED)));
 
 	if (shape->file && rights_to_prove(shape) & ~shape->file->inode->proven_prot)
 		return false;
@@ -373,7 +375,9 @@ int mm_unmap_locked(struct task *task, guest_addr start, guest_addr end)
 
 long mm_unmap(struct task *task, guest_addr start, size_t length)
 {
-	if (!is_page_aligned(start) || start > MM_USER_END || length > MM_USER_END - start || !length)
+	if (!is_page_aligned(start) || start > MM_USER_END || length > MM_USER_END - start ||
+	    !length)
 		return -EINVAL;
-	return with_mm_locked(task, mm_unmap_locked(task, start, align_up(start + length, PAGE_SIZE)));
+	return with_mm_locked(task,
+			      mm_unmap_locked(task, start, align_up(start + length, PAGE_SIZE)));
 }

@@ -37,7 +37,7 @@ enum vma_flag {
 	VMA_WIPE_ON_FORK = 1 << 8,
 	VMA_DONT_DUMP = 1 << 9,
 	VMA_SEALED = 1 << 10,
-	VMA_INTERNAL = 1 << 11, /* Picket's own, such as the code that patched sites jump to */
+	VMA_INTERNAL = 1 << 11,	 /* Picket's own, such as the code that patched sites jump to */
 	VMA_UNCOUNTED = 1 << 12, /* room that Linux would not have mapped yet, or at all */
 };
 

@@ -106,13 +106,20 @@ static void print_details(const struct vma *vma, struct text *text)
 		const char *name;
 		size_t bytes;
 	} figures[] = {
-		{ "Size:", vma_length(vma) }, { "KernelPageSize:", PAGE_SIZE },
-		{ "MMUPageSize:", PAGE_SIZE }, { "Rss:", locked },
-		{ "Pss:", locked },	       { "Shared_Clean:", 0 },
-		{ "Shared_Dirty:", 0 },	       { "Private_Clean:", 0 },
-		{ "Private_Dirty:", 0 },       { "Referenced:", 0 },
-		{ "Anonymous:", 0 },	       { "AnonHugePages:", 0 },
-		{ "Swap:", 0 },		       { "SwapPss:", 0 },
+		{ "Size:", vma_length(vma) },
+		{ "KernelPageSize:", PAGE_SIZE },
+		{ "MMUPageSize:", PAGE_SIZE },
+		{ "Rss:", locked },
+		{ "Pss:", locked },
+		{ "Shared_Clean:", 0 },
+		{ "Shared_Dirty:", 0 },
+		{ "Private_Clean:", 0 },
+		{ "Private_Dirty:", 0 },
+		{ "Referenced:", 0 },
+		{ "Anonymous:", 0 },
+		{ "AnonHugePages:", 0 },
+		{ "Swap:", 0 },
+		{ "SwapPss:", 0 },
 		{ "Locked:", locked },
 	};
 

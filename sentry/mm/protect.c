@@ -64,7 +64,8 @@ static long protect(struct task *task, guest_addr start, guest_addr end, int pro
 		return -EINVAL;
 	if (grows)
 		start = vma->start;
-	if (prot & PROT_READ && task->personality & READ_IMPLIES_EXEC && !(vma->flags & VMA_NEVER_EXEC))
+	if (prot & PROT_READ && task->personality & READ_IMPLIES_EXEC &&
+	    !(vma->flags & VMA_NEVER_EXEC))
 		prot |= PROT_EXEC;
 
 	guest_addr reached = start;

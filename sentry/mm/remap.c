@@ -174,7 +174,8 @@ static long remap_pages(struct task *task, guest_addr start, size_t length, uint
 	    !mm_is_mapped(mm, start, start + length))
 		return -EINVAL;
 	mm_for_each_in(vma, mm, start, start + length)
-		if (vma->file != first->file || vma->prot != first->prot || vma->flags != first->flags)
+		if (vma->file != first->file || vma->prot != first->prot ||
+		    vma->flags != first->flags)
 			return -EINVAL;
 
 	scoped_file struct file *file = file_get(first->file);

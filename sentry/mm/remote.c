@@ -18,15 +18,16 @@ size_t mm_write_remote(struct mm *mm, guest_addr to, const void *from, size_t si
 
 static size_t copy(struct mm *mm, guest_addr address, char *bytes, size_t size, int access)
 {
-	return access == PROT_READ ? mm_read_remote(mm, bytes, address, size) :
-				     platform_space_write(mm->space, address, bytes, size);
+	return access == PROT_READ ? mm_read_remote(mm, bytes, address, size)
+				   : platform_space_write(mm->space, address, bytes, size);
 }
 
 /* Other threads can use the wider protection for as long as the copy takes. */
 static size_t copy_in_mapping(struct task *task, const struct vma *vma, guest_addr address,
 			      char *bytes, size_t size, int access)
 {
-	guest_addr start = align_down(address, PAGE_SIZE), end = align_up(address + size, PAGE_SIZE);
+	guest_addr start = align_down(address, PAGE_SIZE),
+		   end = align_up(address + size, PAGE_SIZE);
 	struct platform_change change = {
 		.kind = PLATFORM_PROTECT,
 		.start = start,
@@ -59,7 +60,8 @@ static long copy_locked(struct task *task, guest_addr address, char *bytes, size
 			break;
 
 		size_t wanted = min(size - done, vma->end - (address + done));
-		size_t moved = copy_in_mapping(task, vma, address + done, bytes + done, wanted, access);
+		size_t moved =
+			copy_in_mapping(task, vma, address + done, bytes + done, wanted, access);
 
 		done += moved;
 		if (moved < wanted)
@@ -79,8 +81,8 @@ static size_t copy_forced(struct task *task, guest_addr address, char *bytes, si
 size_t mm_read_forced(struct task *task, void *to, guest_addr from, size_t size)
 {
 	/* The vDSO is not in the table. */
-	return copy_forced(task, from, to, size, PROT_READ) ?:
-		       mm_read_remote(task->mm, to, from, size);
+	return copy_forced(task, from, to, size, PROT_READ)
+		       ?: mm_read_remote(task->mm, to, from, size);
 }
 
 size_t mm_write_forced(struct task *task, guest_addr to, const void *from, size_t size)

@@ -78,8 +78,8 @@ bool table_is_free(struct mm *mm, guest_addr start, guest_addr end)
 /* Where the gap below a mapping ends. */
 static guest_addr gap_end(const struct vma *vma)
 {
-	return vma->flags & VMA_GROWS_DOWN ? vma->start - min(vma->start, STACK_GUARD_GAP) :
-					     vma->start;
+	return vma->flags & VMA_GROWS_DOWN ? vma->start - min(vma->start, STACK_GUARD_GAP)
+					   : vma->start;
 }
 
 static void set_gap(struct vma *vma, size_t gap)

@@ -239,7 +239,8 @@ size_t guest_iov_writable(const struct guest_iov *iov, size_t size)
 		return size;
 	for (const struct guest_range *range = &iov->ranges[iov->index]; done < size; range++) {
 		size_t wanted = min(size - done, range->length - offset);
-		size_t got = mm_accessible(iov->task->mm, range->start + offset, wanted, PROT_WRITE);
+		size_t got =
+			mm_accessible(iov->task->mm, range->start + offset, wanted, PROT_WRITE);
 
 		done += got;
 		if (got < wanted)

@@ -76,7 +76,8 @@ static int move_to_memfd(struct tmpfs_node *node)
 	scoped_close int fd = memfd_create("tmpfs", MFD_CLOEXEC);
 	off_t size = node->inode.attr.size;
 
-	if (fd < 0 || (node->length && pwrite(fd, node->bytes, node->length, 0) != (ssize_t)node->length) ||
+	if (fd < 0 ||
+	    (node->length && pwrite(fd, node->bytes, node->length, 0) != (ssize_t)node->length) ||
 	    (size > (off_t)node->length && ftruncate(fd, size) != 0))
 		return -ENOSPC;
 	node->memfd = host_fd_adopt(take_fd(&fd));
@@ -89,7 +90,8 @@ static int move_to_memfd(struct tmpfs_node *node)
 static ssize_t read_heap(const struct tmpfs_node *node, struct file_io *io, size_t size)
 {
 	if ((size_t)io->offset < node->length)
-		return guest_iov_write(io->iov, node->bytes + io->offset, min(size, node->length - io->offset));
+		return guest_iov_write(io->iov, node->bytes + io->offset,
+				       min(size, node->length - io->offset));
 	size = min(size, BOUNCE_SIZE);
 	return guest_iov_write(io->iov, memset(guest_iov_staging(io->iov), 0, size), size);
 }
@@ -110,7 +112,8 @@ static ssize_t tmpfs_read(struct task *task, struct file *file, struct file_io *
 
 	while (io->iov->left && io->offset < file->inode->attr.size) {
 		size_t size = min_t(size_t, io->iov->left, file->inode->attr.size - io->offset);
-		ssize_t moved = node->memfd ? read_memfd(node, io, size) : read_heap(node, io, size);
+		ssize_t moved =
+			node->memfd ? read_memfd(node, io, size) : read_heap(node, io, size);
 
 		if (moved <= 0)
 			return done ?: moved;
@@ -145,7 +148,8 @@ static int reserve_heap(struct tmpfs_node *node, size_t size)
 static ssize_t write_heap(struct tmpfs_node *node, struct file_io *io)
 {
 	size_t start = io->offset;
-	size_t allowed = (pages_held(node) + min(pages_left(node), HEAP_FILE_MAX / PAGE_SIZE)) * PAGE_SIZE;
+	size_t allowed =
+		(pages_held(node) + min(pages_left(node), HEAP_FILE_MAX / PAGE_SIZE)) * PAGE_SIZE;
 	size_t end = min(start + io->iov->left, allowed);
 
 	if (end <= start)
@@ -167,7 +171,8 @@ static int punch_memfd(struct tmpfs_node *node, off_t offset, off_t length)
 {
 	int fd = node->memfd->number;
 
-	return unlocked_host_call(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length));
+	return unlocked_host_call(
+		fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length));
 }
 
 /*
@@ -179,7 +184,8 @@ static ssize_t write_memfd(struct tmpfs_node *node, struct file_io *io)
 	char *buffer = guest_iov_staging(io->iov);
 	int fd = node->memfd->number;
 	uint64_t pages = min(pages_left(node), BOUNCE_SIZE / PAGE_SIZE), held = pages_held(node);
-	ssize_t size = guest_iov_read(io->iov, buffer, (pages ?: 1) * PAGE_SIZE - io->offset % PAGE_SIZE);
+	ssize_t size =
+		guest_iov_read(io->iov, buffer, (pages ?: 1) * PAGE_SIZE - io->offset % PAGE_SIZE);
 
 	if (size < 0)
 		return size;
@@ -215,7 +221,8 @@ static ssize_t write_locked(struct tmpfs_node *node, struct file_io *io)
 		return error;
 	if (node->memfd && inode->shared_writers)
 		tmpfs_recount(node);
-	while (io->iov->left && (moved = node->memfd ? write_memfd(node, io) : write_heap(node, io)) > 0) {
+	while (io->iov->left &&
+	       (moved = node->memfd ? write_memfd(node, io) : write_heap(node, io)) > 0) {
 		io->offset += moved;
 		inode->attr.size = max(inode->attr.size, io->offset);
 		done += moved;
@@ -270,14 +277,16 @@ static int allocate_locked(struct tmpfs_node *node, int mode, off_t offset, off_
 	bool punches = mode & FALLOC_FL_PUNCH_HOLE;
 	off_t end = offset + length;
 
-	if (punches ? inode->seals & WRITE_SEALS : inode->seals & F_SEAL_GROW && end > inode->attr.size)
+	if (punches ? inode->seals & WRITE_SEALS
+		    : inode->seals & F_SEAL_GROW && end > inode->attr.size)
 		return -EPERM;
 	tmpfs_recount(node);
 	if (!punches && !may_have_room(node, offset, end))
 		return -ENOSPC;
 
-	int error = move_to_memfd(node) ?:
-			    unlocked_host_call(fallocate(node->memfd->number, mode, offset, length));
+	int error =
+		move_to_memfd(node)
+			?: unlocked_host_call(fallocate(node->memfd->number, mode, offset, length));
 
 	tmpfs_recount(node);
 	if (error)
@@ -288,7 +297,8 @@ static int allocate_locked(struct tmpfs_node *node, int mode, off_t offset, off_
 	return 0;
 }
 
-static int tmpfs_allocate(struct task *task, struct file *file, int mode, off_t offset, off_t length)
+static int tmpfs_allocate(struct task *task, struct file *file, int mode, off_t offset,
+			  off_t length)
 {
 	struct tmpfs_node *node = tmpfs_node_of(file->inode);
 

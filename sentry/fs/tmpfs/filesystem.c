@@ -36,7 +36,8 @@ static bool parse_number(const char *text, int base, uint64_t whole, uint64_t *n
 
 	const char *suffix = strchr(suffixes, *end | ('a' - 'A'));
 
-	return suffix && !end[1] && !mul_overflows(*number, BIT(10 * (suffix - suffixes + 1)), number);
+	return suffix && !end[1] &&
+	       !mul_overflows(*number, BIT(10 * (suffix - suffixes + 1)), number);
 }
 
 static bool apply_option(struct settings *settings, const char *name, const char *value)
@@ -48,7 +49,8 @@ static bool apply_option(struct settings *settings, const char *name, const char
 	for (size_t i = 0; i < ARRAY_SIZE(without_effect); i++)
 		if (strcmp(name, without_effect[i]) == 0)
 			return true;
-	if (!value || !parse_number(value, is_mode ? 8 : 0, is_size ? kernel_memory().total : 0, &number))
+	if (!value ||
+	    !parse_number(value, is_mode ? 8 : 0, is_size ? kernel_figures().totalram : 0, &number))
 		return false;
 	if (is_size)
 		settings->pages = number / PAGE_SIZE + !!(number % PAGE_SIZE);
@@ -133,7 +135,7 @@ static int make_root(struct filesystem *fs, const struct inode_request *request)
 
 static struct filesystem *tmpfs_create(const char *options)
 {
-	uint64_t half_of_memory = kernel_memory().total / PAGE_SIZE / 2;
+	uint64_t half_of_memory = kernel_figures().totalram / PAGE_SIZE / 2;
 	const struct settings defaults = {
 		.pages = half_of_memory,
 		.inodes = half_of_memory,

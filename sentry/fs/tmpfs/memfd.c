@@ -69,5 +69,6 @@ long tmpfs_fcntl(struct task *task, struct file *file, int command, uint64_t arg
 		return -EPERM;
 	if (seals & ~ALL_SEALS)
 		return -EINVAL;
-	return with_mutex(task, &tmpfs_node_of(file->inode)->writing, add_seals(file->inode, seals));
+	return with_mutex(task, &tmpfs_node_of(file->inode)->writing,
+			  add_seals(file->inode, seals));
 }

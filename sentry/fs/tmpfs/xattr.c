@@ -94,7 +94,8 @@ ssize_t tmpfs_list_xattrs(struct task *task, struct dentry *dentry, char *names,
 	size_t used = 0;
 
 	list_for_each(struct xattr, xattr, &tmpfs_node_of(dentry->inode)->xattrs, link) {
-		if (has_prefix(xattr->bytes, XATTR_TRUSTED_PREFIX) && !task_capable(task, CAP_SYS_ADMIN))
+		if (has_prefix(xattr->bytes, XATTR_TRUSTED_PREFIX) &&
+		    !task_capable(task, CAP_SYS_ADMIN))
 			continue;
 		if (size && xattr->name_size > size - used)
 			return -ERANGE;
