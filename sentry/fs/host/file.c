@@ -207,6 +207,12 @@ struct host_fd *host_request_descriptor(struct dentry *dentry, int flags)
 	return host_fd_adopt(fd) ?: err_ptr(-ENOMEM);
 }
 
+/* A remote file system brings a file up to date as it is opened, so there each open is real. */
+static bool may_keep_reader(struct dentry *dentry)
+{
+	return host_inode_of(dentry->inode)->hashed && host_watcher_of(dentry);
+}
+
 int host_open(struct task *task, struct file *file)
 {
 	struct host_inode *inode = host_inode_of(file->inode);
@@ -224,7 +230,7 @@ int host_open(struct task *task, struct file *file)
 
 	if (is_err(fd))
 		return ptr_err(fd);
-	if (flags == O_RDONLY && inode->hashed)
+	if (flags == O_RDONLY && may_keep_reader(file->path.dentry))
 		remember_reader(inode, fd);
 	file->flags &= ~(flags & O_TRUNC);
 	return host_file_attach(file, inode, fd);

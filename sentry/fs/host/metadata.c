@@ -5,19 +5,11 @@
 #include "sentry/fs/host/operations.h"
 #include "sentry/fs/host/watch.h"
 
-/* The inode whose watch reports changes to this file, or NULL. */
-static struct host_inode *watcher_of(struct dentry *dentry)
-{
-	if (inode_is_directory(dentry->inode) || dentry == dentry->inode->fs->root)
-		return host_inode_of(dentry->inode);
-	return dentry->hashed ? host_inode_of(dentry->parent->inode) : NULL;
-}
-
 static bool is_fresh(struct dentry *dentry)
 {
-	struct host_inode *inode = host_inode_of(dentry->inode), *watcher = watcher_of(dentry);
+	struct host_inode *inode = host_inode_of(dentry->inode), *watcher = host_watcher_of(dentry);
 
-	if (!inode->fresh || !watcher || !host_inode_is_watched(watcher))
+	if (!inode->fresh || !watcher)
 		return false;
 	/* A change through another link raises its event in another directory. */
 	return watcher == inode || inode->inode.attr.links == 1;
@@ -50,7 +42,7 @@ static int refresh_from_gofer(struct dentry *dentry)
 	if (error)
 		return error == -ESTALE || error == -ENOENT ? 0 : error;
 
-	struct host_inode *watcher = watcher_of(dentry);
+	struct host_inode *watcher = host_watcher_of(dentry);
 
 	host_inode_update(host_inode_of(dentry->inode), &attributes);
 	host_inode_of(dentry->inode)->fresh = watcher && host_is_quiet_since(watcher, since);
@@ -168,17 +160,17 @@ static ssize_t read_xattrs(struct dentry *dentry, enum gofer_op op, const char *
 /* Every exec asks for a file's capabilities, and `ls -l` for labels, so having none is cached. */
 static bool has_no_xattrs(struct dentry *dentry)
 {
-	struct host_inode *inode = host_inode_of(dentry->inode), *watcher = watcher_of(dentry);
+	struct host_inode *inode = host_inode_of(dentry->inode), *watcher = host_watcher_of(dentry);
 	uint64_t since = host_moment();
 
-	if (!watcher || !host_inode_is_watched(watcher))
+	if (!watcher)
 		return false;
 	if (inode->xattrs != XATTRS_UNKNOWN)
 		return inode->xattrs == XATTRS_NONE;
 
 	bool none = read_xattrs(dentry, GOFER_LISTXATTR, "", NULL, 0) == 0;
 
-	watcher = watcher_of(dentry);
+	watcher = host_watcher_of(dentry);
 	if (watcher && host_is_quiet_since(watcher, since))
 		inode->xattrs = none ? XATTRS_NONE : XATTRS_SOME;
 	return none;

@@ -73,6 +73,20 @@ void host_watch_set(struct host_inode *inode, int watch)
 	inode->changed_at = max(inode->changed_at, stray_at);
 }
 
+struct host_inode *host_watcher_of(struct dentry *dentry)
+{
+	bool watches_itself =
+		inode_is_directory(dentry->inode) || dentry == dentry->inode->fs->root;
+
+	if (!watches_itself && !dentry->hashed)
+		return NULL;
+
+	struct host_inode *watcher =
+		host_inode_of((watches_itself ? dentry : dentry->parent)->inode);
+
+	return host_inode_is_watched(watcher) ? watcher : NULL;
+}
+
 static struct host_inode *cached_child(struct host_inode *directory, const char *name)
 {
 	struct dentry *parent = directory->inode.dentry;

@@ -10,6 +10,9 @@ void host_watch_init(void);
 /* Accepts GOFER_UNWATCHED. A change of watch puts all that is known of the inode in doubt. */
 void host_watch_set(struct host_inode *inode, int watch);
 
+/* The inode whose watch reports changes to this file, or NULL if nothing does. */
+struct host_inode *host_watcher_of(struct dentry *dentry);
+
 /* Applies every event that the host has queued. */
 void host_watch_drain(void);
 
