@@ -114,3 +114,32 @@ static long sys_readahead(struct task *task, int fd, off_t offset, size_t size)
 	return inode_is_regular(file->inode) ? 0 : -EINVAL;
 }
 SYSCALL_PARTIAL(readahead, "the advice is checked but not passed to the host", FD, LONG, SIZE);
+
+struct cache_range {
+	uint64_t offset, length; /* a length of 0 runs to the end */
+};
+
+struct cache_counts {
+	uint64_t cached, dirty, writeback, evicted, recently_evicted;
+};
+
+static long sys_cachestat(struct task *task, int fd, guest_addr from, guest_addr to, unsigned flags)
+{
+	scoped_file struct file *file = fd_get(task->files, fd);
+	struct cache_range range;
+	uint64_t end;
+	long pages;
+
+	if (!file)
+		return -EBADF;
+	if (get_guest(task, &range, from) < 0)
+		return -EFAULT;
+	if (flags)
+		return -EINVAL;
+	if (!range.length || add_overflows(range.offset, range.length, &end))
+		end = FILE_SIZE_MAX;
+	pages = file_count_resident(task, file, min_t(uint64_t, range.offset, FILE_SIZE_MAX),
+				    min_t(uint64_t, end, FILE_SIZE_MAX));
+	return pages < 0 ? pages : put_guest(task, to, &(struct cache_counts){ .cached = pages });
+}
+SYSCALL_PARTIAL(cachestat, "host files", FD, PTR, PTR, HEX);

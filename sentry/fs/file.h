@@ -161,6 +161,9 @@ off_t file_seek(struct task *task, struct file *file, off_t offset, int whence);
 int file_sync(struct task *task, struct file *file, bool data_only);
 int file_allocate(struct task *task, struct file *file, int mode, off_t offset, off_t length);
 
+/* May block. How many pages between two offsets of an in-memory file are not holes, or -errno. */
+long file_count_resident(struct task *task, struct file *file, off_t start, off_t end);
+
 /* `seek` operations: by inode->attr.size, with no holes; and one that stays where it is. */
 off_t file_seek_by_size(struct task *task, struct file *file, off_t offset, int whence);
 off_t file_seek_nowhere(struct task *task, struct file *file, off_t offset, int whence);

@@ -269,6 +269,26 @@ off_t file_seek(struct task *task, struct file *file, off_t offset, int whence)
 	return position;
 }
 
+long file_count_resident(struct task *task, struct file *file, off_t start, off_t end)
+{
+	typeof(file->ops->seek) seek = file->ops->seek ?: file_seek_by_size;
+	long pages = 0;
+
+	if (!file->inode->fs->type->in_memory || !inode_is_regular(file->inode))
+		return -EOPNOTSUPP;
+	while (!signal_fatal_pending(task)) {
+		off_t data = seek(task, file, start, SEEK_DATA);
+
+		if (data < 0 || data >= end)
+			break;
+		start = seek(task, file, data, SEEK_HOLE);
+		if (start <= data)
+			break;
+		pages += (min(start, end) - 1) / PAGE_SIZE - data / PAGE_SIZE + 1;
+	}
+	return pages;
+}
+
 int file_sync(struct task *task, struct file *file, bool data_only)
 {
 	if (file->ops->sync)

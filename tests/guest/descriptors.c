@@ -2,10 +2,13 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <signal.h>
+#include <stdint.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/uio.h>
 
+#include "syscalls/numbers.h"
 #include "tests/guest/files.h"
 
 static void set_limit(int resource, rlim_t limit)
@@ -215,4 +218,55 @@ TEST(async_pipe_signals_its_owner)
 	OK(sigwaitinfo(&set, &info));
 	CHECK_EQ(info.si_fd, ends[0]);
 	CHECK_EQ(info.si_code, POLL_IN);
+}
+
+HELPER(wait_for_end_of_input)
+{
+	char byte;
+
+	return write(STDOUT_FILENO, "", 1) != 1 || read(STDIN_FILENO, &byte, 1) != 0;
+}
+
+FILE_TEST(running_program_and_writer_exclude_each_other)
+{
+	char *arguments[] = { "./program", "--helper", "wait_for_end_of_input", NULL };
+	int source = OK(open(test_program, O_RDONLY)), input[2], output[2];
+	int copy = OK(open("program", O_WRONLY | O_CREAT, 0755));
+	char byte;
+
+	while (OK(sendfile(copy, source, NULL, 1 << 20)) > 0)
+		continue;
+	CHECK_ERRNO(execv("program", arguments), ETXTBSY);
+	OK(close(copy));
+	OK(pipe2(input, O_CLOEXEC));
+	OK(pipe2(output, O_CLOEXEC));
+
+	pid_t child = SPAWN({
+		OK(dup2(input[0], STDIN_FILENO));
+		OK(dup2(output[1], STDOUT_FILENO));
+		OK(execv("program", arguments));
+	});
+
+	OK(close(output[1]));
+	CHECK_EQ(read(output[0], &byte, 1), 1);
+	CHECK_ERRNO(open("program", O_WRONLY), ETXTBSY);
+	CHECK_ERRNO(truncate("program", 0), ETXTBSY);
+	OK(close(input[1]));
+	CHECK_EQ(reap(child), 0);
+	OK(open("program", O_WRONLY));
+}
+
+TEST(cachestat_counts_the_pages_of_a_sparse_memory_file)
+{
+	uint64_t range[2] = { 0 }, counts[5];
+
+	enter_tmpfs();
+
+	int fd = create_file("file", "first page");
+
+	CHECK_EQ(pwrite(fd, "x", 1, 64 << 20), 1);
+	if (syscall(__NR_cachestat, fd, range, counts, 0) < 0 && errno == ENOSYS)
+		test_skip("the kernel has no cachestat");
+	CHECK(counts[0] + counts[3] >= 2);
+	CHECK(counts[0] + counts[3] < (64 << 20) / 4096);
 }
