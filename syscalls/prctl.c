@@ -7,6 +7,7 @@
 #include "sentry/mm/mm.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/privilege.h"
+#include "sentry/trace/seccomp.h"
 #include "syscalls/table.h"
 
 #ifndef PR_GET_AUXV
@@ -117,6 +118,8 @@ static long get_option(struct task *task, int option, const struct options *opti
 		return bare ? task->memory_failure_policy : -EINVAL;
 	case PR_GET_CHILD_SUBREAPER:
 		return put_int(task, value, task->process->subreaper);
+	case PR_GET_SECCOMP:
+		return guest_filter_mode(task);
 	case PR_GET_NO_NEW_PRIVS:
 		return bare ? task->no_new_privileges : -EINVAL;
 	case PR_GET_TID_ADDRESS:
@@ -167,6 +170,8 @@ static long set_option(struct task *task, int option, const struct options *opti
 	case PR_SET_CHILD_SUBREAPER:
 		task->process->subreaper = value;
 		return 0;
+	case PR_SET_SECCOMP:
+		return guest_filter_prctl(task, value, options->second);
 	case PR_SET_NO_NEW_PRIVS:
 		if (value != 1 || !uses_at_most(options, 1))
 			return -EINVAL;

@@ -216,6 +216,8 @@ static long sys_waitid(struct task *task, idtype_t kind, pid_t id, guest_addr to
 		info.si_pid = pid;
 		info.si_uid = report.uid;
 		signal_describe_status(&info, report.status);
+		if (report.trapped)
+			info.si_code = CLD_TRAPPED;
 		if (put_usage(task, usage, &report))
 			return -EFAULT;
 	}

@@ -7,6 +7,7 @@
 #include "sentry/signal/job.h"
 #include "sentry/signal/mask.h"
 #include "sentry/signal/queue.h"
+#include "sentry/trace/ptrace.h"
 
 #define SYSCALL_INSTRUCTION_SIZE 2
 #define TRAP_PAGE_FAULT 14
@@ -64,6 +65,7 @@ static void run_handler(struct task *task, const siginfo_t *info)
 	if (action.flags & SA_RESETHAND)
 		shared->handler = HANDLER_DEFAULT;
 	settle_syscall(&task->regs, &action);
+	ptrace_before_handler(task);
 	if (signal_frame_push(task, info, &action,
 			      signals->mask_borrowed ? signals->saved_mask : signals->blocked)) {
 		frame_failed(task, info->si_signo);
@@ -73,6 +75,7 @@ static void run_handler(struct task *task, const siginfo_t *info)
 	if (!(action.flags & SA_NODEFER))
 		action.mask |= SIGNAL_BIT(info->si_signo);
 	signal_set_blocked(task, signals->blocked | action.mask);
+	ptrace_after_handler(task);
 }
 
 static void take_default_action(struct task *task, int signo)
@@ -89,6 +92,8 @@ static void take_default_action(struct task *task, int signo)
 
 static void take_signal(struct task *task, siginfo_t *info)
 {
+	if (info->si_signo != SIGKILL && !ptrace_report_signal(task, info))
+		return;
 	if (signal_action_ignores(task->process, info->si_signo))
 		return;
 	if (signal_action_of(task->process, info->si_signo)->handler == HANDLER_DEFAULT)
@@ -104,7 +109,7 @@ static bool handle_next(struct task *task)
 
 	if (signal_fatal_pending(task))
 		process_exit(task, SIGKILL);
-	else if (task->signals.must_stop)
+	else if (task->signals.must_stop || task->signals.must_trap)
 		job_stop(task);
 	else if (signal_dequeue(task, ~task->signals.blocked, &info))
 		take_signal(task, &info);
@@ -140,5 +145,6 @@ void signal_fault(struct task *task, const struct platform_event *event)
 
 void signal_task_died(struct task *task)
 {
+	signal_kill_task(task);
 	process_exit(task, SIGKILL);
 }

@@ -17,18 +17,13 @@
 #define RED_ZONE_SIZE 128
 #define XSAVE_ALIGNMENT 64
 #define STACK_ALIGNMENT 16
-#define XSAVE_LEGACY_FEATURES 3 /* x87 and SSE */
 
 /* The frame has an XSAVE area and a saved ss, which is to be restored as it is. */
 #define CONTEXT_FLAGS 7
-#define USER_CS 0x33
-#define USER_SS 0x2b
 
 #define FLAG_TRAP BIT(8)
 #define FLAG_DIRECTION BIT(10)
 #define FLAG_RESUME BIT(16)
-/* The arithmetic flags, the three above, and alignment checking. */
-#define FLAGS_RESTORED 0x50dd5UL
 
 struct frame {
 	guest_addr return_address;
@@ -40,14 +35,6 @@ struct frame {
 	uint64_t reserved[8];
 	signal_set mask;
 	siginfo_t info;
-};
-
-/* The part of an XSAVE area that is the same on every processor. */
-struct xsave_start {
-	uint8_t legacy[464];
-	struct _fpx_sw_bytes layout;
-	uint64_t features_in_use;
-	uint8_t rest_of_header[56];
 };
 
 #define LEGACY_SIZE offsetof(struct xsave_start, features_in_use)
@@ -218,8 +205,8 @@ int signal_frame_pop(struct task *task)
 	signal_stack_set(task, &frame.stack);
 	for (size_t i = 0; i < ARRAY_SIZE(register_offsets); i++)
 		*register_of(task, i) = frame.registers[i];
-	task->regs.eflags &= ~FLAGS_RESTORED;
-	task->regs.eflags |= frame.registers[REG_EFL] & FLAGS_RESTORED;
+	task->regs.eflags &= ~USER_FLAGS;
+	task->regs.eflags |= frame.registers[REG_EFL] & USER_FLAGS;
 	task->regs.orig_rax = -1;
 	task->restart.resume = NULL;
 	return restore_vector_state(task, frame.vector_state);

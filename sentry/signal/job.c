@@ -7,19 +7,26 @@
 #include "sentry/signal/queue.h"
 #include "sentry/signal/stack.h"
 #include "sentry/time/time.h"
+#include "sentry/trace/ptrace.h"
 
 #define STATUS_CONTINUED 0xffff
 
-static void send_child_signal(struct process *child, int signo, int wait_status)
+/* Adds the rest to `info`, which says what has happened to `child`, and sends it. */
+static void send_child_signal(struct task *child, struct task *parent, siginfo_t *info)
 {
-	struct task *thread = child->parent_thread ?: child->parent->leader;
-	struct usage usage = process_usage(child);
-	siginfo_t info = signal_info_from(child->leader, signo, 0);
+	struct usage usage =
+		child->process->zombie ? process_usage(child->process) : task_usage(child);
 
-	signal_describe_status(&info, wait_status);
-	info.si_utime = usage.user_time / NS_PER_TICK;
-	info.si_stime = usage.system_time / NS_PER_TICK;
-	signal_send_process_of(thread, &info);
+	info->si_pid = child->tid;
+	info->si_uid = child->cred->uid;
+	info->si_utime = usage.user_time / NS_PER_TICK;
+	info->si_stime = usage.system_time / NS_PER_TICK;
+	signal_send_process_of(parent, info);
+}
+
+static struct task *parent_thread_of(const struct process *child)
+{
+	return child->parent_thread ?: child->parent->leader;
 }
 
 bool signal_notify_exit(struct process *child, int exit_signal, int wait_status)
@@ -29,22 +36,39 @@ bool signal_notify_exit(struct process *child, int exit_signal, int wait_status)
 
 	const struct signal_action *action = signal_action_of(child->parent, SIGCHLD);
 	bool ignored = exit_signal == SIGCHLD && action->handler == HANDLER_IGNORE;
+	siginfo_t info = { .si_signo = exit_signal };
 
+	signal_describe_status(&info, wait_status);
 	if (!ignored && signal_is_valid(exit_signal))
-		send_child_signal(child, exit_signal, wait_status);
+		send_child_signal(child->leader, parent_thread_of(child), &info);
 	return ignored || (exit_signal == SIGCHLD && (action->flags & SA_NOCLDWAIT));
+}
+
+static void notify_watcher(struct task *child, struct task *watcher, siginfo_t *info)
+{
+	const struct signal_action *action = signal_action_of(watcher->process, SIGCHLD);
+	bool unwanted = info->si_code >= CLD_TRAPPED && (action->flags & SA_NOCLDSTOP);
+
+	if (action->handler != HANDLER_IGNORE && !unwanted)
+		send_child_signal(child, watcher, info);
+	waitq_wake(&watcher->process->child_changed);
 }
 
 static void notify_parent(struct process *child, int wait_status)
 {
-	if (!child->parent)
-		return;
+	siginfo_t info = { .si_signo = SIGCHLD };
 
-	const struct signal_action *action = signal_action_of(child->parent, SIGCHLD);
+	signal_describe_status(&info, wait_status);
+	if (child->parent)
+		notify_watcher(child->leader, parent_thread_of(child), &info);
+}
 
-	if (action->handler != HANDLER_IGNORE && !(action->flags & SA_NOCLDSTOP))
-		send_child_signal(child, SIGCHLD, wait_status);
-	waitq_wake(&child->parent->child_changed);
+void job_notify_tracer(struct task *tracee, struct task *tracer, int code, int status)
+{
+	siginfo_t info = { .si_signo = SIGCHLD, .si_code = code };
+
+	info.si_status = status;
+	notify_watcher(tracee, tracer, &info);
 }
 
 int signal_take_job_status(struct process *child, int options)
@@ -99,13 +123,29 @@ void job_begin_stop(struct process *process, int signo)
 	}
 }
 
+void job_rejoin_stop(struct task *task)
+{
+	if (!task->process->signals.stop_signal || task->exiting || task->signals.must_stop)
+		return;
+	require_stop(task);
+	task_kick(task);
+}
+
 void job_stop(struct task *task)
 {
-	task->signals.stopped = true;
-	acknowledge_stop(task);
-	while (task->signals.stopped && !task_sleep_killable(task, NO_DEADLINE))
+	struct task_signals *signals = &task->signals;
+
+	if (signals->must_stop)
+		acknowledge_stop(task);
+	if (task->tracee) {
+		ptrace_report_trap(task);
+		return;
+	}
+	signals->stopped = true;
+	while (signals->stopped && !signals->must_trap && !signals->must_stop &&
+	       !task_sleep_killable(task, NO_DEADLINE))
 		;
-	task->signals.stopped = false;
+	signals->stopped = false;
 }
 
 void job_continue(struct process *process)
@@ -114,7 +154,8 @@ void job_continue(struct process *process)
 	int stop_signal = signals->stop_signal;
 	bool had_stopped = signals->stopped;
 
-	signals->continues++;
+	for_each_thread(thread, process)
+		ptrace_notice_continue(thread);
 	if (!stop_signal)
 		return;
 	for_each_thread(thread, process) {

@@ -7,7 +7,8 @@ void signal_review(struct task *task)
 {
 	struct task_signals *signals = &task->signals;
 
-	signals->attention = signals->must_stop || (signal_all_pending(task) & ~signals->blocked);
+	signals->attention = signals->must_stop || signals->must_trap ||
+			     (signal_all_pending(task) & ~signals->blocked);
 }
 
 void signal_pass_on(struct task *task, signal_set signals)

@@ -60,7 +60,7 @@ static bool can_take(const struct task *task, int signo)
 {
 	if (task->exiting || (task->signals.blocked & SIGNAL_BIT(signo)))
 		return false;
-	return signo == SIGKILL || !task->signals.stopped;
+	return signo == SIGKILL || !(task->signals.stopped || task->signals.trapped);
 }
 
 static struct task *choose_thread(const struct destination *to, int signo)

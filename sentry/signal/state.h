@@ -59,6 +59,8 @@ struct task_signals {
 
 	bool must_stop; /* it has yet to join the stop of its process */
 	bool stopped;
+	bool must_trap; /* it has yet to stop for its tracer */
+	bool trapped;	/* it is stopped for its tracer */
 
 	/* The last fault, which every signal frame reports. */
 	uint64_t trap_number, error_code;
@@ -73,7 +75,6 @@ struct process_signals {
 	bool stopped;	 /* every thread has stopped */
 	bool stop_unreported, continue_unreported; /* to wait() */
 	unsigned stops_awaited;			   /* threads with `must_stop` */
-	uint64_t continues; /* counts SIGCONTs, which cancel a stop signal already dequeued */
 
 	bool mortal; /* for pid 1: default actions apply to it as to any other process */
 };

@@ -14,6 +14,8 @@
 #include "sentry/task/pidfd.h"
 #include "sentry/task/run.h"
 #include "sentry/task/scheduling.h"
+#include "sentry/trace/ptrace.h"
+#include "sentry/trace/seccomp.h"
 
 static int check_request(const struct task *task, const struct clone_request *request)
 {
@@ -163,6 +165,7 @@ static int start_child(struct task *child, struct task *parent, const struct clo
 		return error;
 	}
 	signal_task_init(child, parent, flags);
+	guest_filter_inherit(child, parent);
 	task_publish(child, flags & CLONE_PARENT ? parent->process->parent_thread : parent);
 	if (!(flags & CLONE_THREAD))
 		timers_cpu_limit_changed(child->process);
@@ -226,7 +229,11 @@ pid_t task_clone(struct task *task, const struct clone_request *request)
 
 	pid_t tid = child->tid;
 
+	ptrace_report_event(
+		task, ptrace_follow_clone(task, child, request->flags, request->exit_signal), tid);
 	wait_for_vfork(task, child);
+	if (request->flags & CLONE_VFORK)
+		ptrace_report_event(task, PTRACE_EVENT_VFORK_DONE, tid);
 	return tid;
 }
 

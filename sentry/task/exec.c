@@ -14,6 +14,7 @@
 #include "sentry/task/limits.h"
 #include "sentry/task/pid.h"
 #include "sentry/task/run.h"
+#include "sentry/trace/ptrace.h"
 
 #define PERSONALITY_UNSAFE \
 	(READ_IMPLIES_EXEC | ADDR_NO_RANDOMIZE | ADDR_COMPAT_LAYOUT | MMAP_PAGE_ZERO)
@@ -24,6 +25,7 @@ static void become_leader(struct task *task)
 	struct process *process = task->process;
 	struct task *leader = process->leader;
 
+	ptrace_forget(leader);
 	pid_find(task->tid)->task = leader;
 	pid_find(process->pid)->task = task;
 	leader->tid = task->tid;
@@ -113,9 +115,14 @@ static int replace_program(struct task *task, struct program *program,
 	}
 	task_leave_memory(task);
 	task->thread = thread;
+
+	pid_t old_tid = task->tid;
+
 	error = start_program(task, program, identity);
 	if (error)
 		process_exit(task, SIGSEGV);
+	else
+		ptrace_report_exec(task, old_tid);
 	return error;
 }
 

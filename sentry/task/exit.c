@@ -6,6 +6,7 @@
 #include "sentry/mm/mm.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/life.h"
+#include "sentry/trace/ptrace.h"
 
 void task_exit(struct task *task, int status)
 {
@@ -119,12 +120,16 @@ static void leave_process(struct task *task)
 	else
 		process_end(process, task);
 	waitq_wake(&process->thread_exited);
-	if (!is_leader)
+	if (!is_leader && task->tracee)
+		ptrace_notice_exit(task);
+	else if (!is_leader)
 		task_release(task);
 }
 
 void task_finish(struct task *task)
 {
+	ptrace_report_event(task, PTRACE_EVENT_EXIT, task->exit_status);
+	ptrace_release_tracees(task);
 	fd_table_put(take(task->files));
 	fs_context_put(take(task->fs));
 	task_leave_memory(task);

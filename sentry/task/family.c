@@ -2,6 +2,7 @@
 #include "sentry/signal/signal.h"
 #include "sentry/task/life.h"
 #include "sentry/task/run.h"
+#include "sentry/trace/ptrace.h"
 #include "sentry/tty/tty.h"
 
 static bool has_stopped_member(const struct process_group *group)
@@ -30,10 +31,29 @@ static void report_zombie(struct process *process)
 {
 	struct process *parent = process->parent;
 
+	/* Tracers hear first: of the other threads, and then of the leader. */
+	if (ptrace_holds(process)) {
+		if (ptrace_exit_is_due(process->leader))
+			ptrace_notice_exit(process->leader);
+		return;
+	}
 	if (!parent || signal_notify_exit(process, process->exit_signal, process->exit_status))
 		task_release(process->leader);
 	if (parent)
 		waitq_wake(&parent->child_changed);
+}
+
+void task_release_from_tracer(struct task *task)
+{
+	scoped_process struct process *process = process_get(task->process);
+
+	ptrace_forget(task);
+	if (!task->exited)
+		return;
+	if (process->leader != task)
+		task_release(task);
+	if (process->zombie)
+		report_zombie(process);
 }
 
 static struct task *first_thread(struct process *process)

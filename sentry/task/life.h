@@ -30,6 +30,9 @@ void task_leave_memory(struct task *task);
 /* Server. May block. Executes the program that process_launch() chose, or exits. */
 void task_run_launch(struct task *task);
 
+/* Ends the tracing of a task. If it has exited, that lets it go, or lets its parent see it. */
+void task_release_from_tracer(struct task *task);
+
 /* The last thread has gone: the process becomes a zombie, and its relatives hear of it. */
 void process_end(struct process *process, struct task *last);
 /* Finds other parents for the children that an exited thread made. */

@@ -15,7 +15,8 @@ struct child_query {
 struct child_report {
 	pid_t pid;
 	uid_t uid;
-	int status; /* as wait() reports it */
+	int status;   /* as wait() reports it */
+	bool trapped; /* the status is that of a stop for the caller as tracer */
 	struct usage usage;
 };
 

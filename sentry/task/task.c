@@ -9,6 +9,7 @@
 #include "sentry/task/life.h"
 #include "sentry/task/pid.h"
 #include "sentry/task/run.h"
+#include "sentry/trace/seccomp.h"
 
 DEFINE_LIST(all_processes);
 
@@ -44,6 +45,7 @@ void task_put(struct task *task)
 	if (!task || !ref_put(&task->ref))
 		return;
 	process_put(task->process);
+	guest_filter_put(task->seccomp);
 	cred_put(task->cred);
 	free(task);
 }
