@@ -5,7 +5,9 @@
 
 VERSION := 0.1.0
 BUILD := build$(if $(SANITIZE),/sanitize)
-MAKEFLAGS += -j$(shell nproc)
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+endif
 
 CFLAGS ?= -O2 -g
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) -DPICKET_VERSION='"$(VERSION)"'
@@ -36,7 +38,7 @@ GOFER := $(call objects,$(call sources,gofer/server))
 CLI := $(call objects,$(call sources,runsc-compat))
 CLI_LIBRARIES := -Wl,--as-needed -ljansson -luring -lcap -lseccomp
 
-.PHONY: all demo test lint format clean
+.PHONY: all demo test clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -55,7 +57,12 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-include platform/stub/build.mk jail/build.mk syscalls/build.mk tests/build.mk
+include platform/stub/build.mk jail/build.mk syscalls/build.mk tests/build.mk scripts/lint.mk
+
+demo:
+	@scripts/install-packages build demo
+	@$(MAKE) -s all
+	$(BUILD)/picket do -- python3 -c 'import os; print("Python as pid", os.getpid(), "on", os.uname().version)'
 
 clean:
 	$(RM) -r build

@@ -1,5 +1,6 @@
 #include "base/poller.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/timerfd.h>
 

@@ -20,3 +20,8 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/units.a
 
 .PHONY: test-programs
 test-programs: all build/tests/guest $(UNIT_TESTS)
+
+test:
+	@scripts/install-packages build test
+	@$(MAKE) -s test-programs
+	@tests/run $(BUILD)

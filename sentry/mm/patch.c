@@ -360,11 +360,6 @@ void patch_note_trap(struct task *task)
 
 	if (!table || table->disabled)
 		return;
-	/* Patched code finds its channel through gs. */
-	if (task->regs.gs_base) {
-		patch_disable(task);
-		return;
-	}
 
 	typeof(table->counters[0]) *counter = &table->counters[(site ^ site >> 7) % COUNTERS];
 

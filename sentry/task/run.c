@@ -1,6 +1,5 @@
 #include "sentry/task/run.h"
 
-#include "sentry/mm/mm.h"
 #include "sentry/mm/patch.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/worker.h"
@@ -43,12 +42,6 @@ static bool wants_restart(const struct task *task)
 	       result >= -ERESTART_RESTARTBLOCK;
 }
 
-static void handle_fault(struct task *task, const struct platform_event *event)
-{
-	if (event->fault.signo != SIGSEGV || !mm_grow_stack(task, event->fault.address))
-		signal_fault(task, event);
-}
-
 static void run_until_event(struct task *task)
 {
 	struct platform_event event;
@@ -59,13 +52,16 @@ static void run_until_event(struct task *task)
 		if (event.trapped)
 			patch_note_trap(task);
 		syscall_dispatch(task);
+		/* Patched code finds its channel through gs. */
+		if (unlikely(task->regs.gs_base) && !task->exiting)
+			patch_disable(task);
 		break;
 	case PLATFORM_FOREIGN_SYSCALL:
 		log_unsupported("32-bit syscalls");
 		task->regs.rax = -ENOSYS;
 		break;
 	case PLATFORM_FAULT:
-		handle_fault(task, &event);
+		signal_fault(task, &event);
 		break;
 	case PLATFORM_INTERRUPTED:
 		patch_leave_detour(task);
