@@ -34,6 +34,17 @@ static long sys_setrlimit(struct task *task, unsigned resource, guest_addr from)
 }
 SYSCALL(setrlimit, INT, PTR);
 
+/* Asking after every thread would cost too much, so only the caller's faults are up to date. */
+static void add_host_facts(struct task *task, struct usage *usage)
+{
+	struct gofer_stub_facts host = task_host_facts(task);
+
+	usage_add(usage, &(struct usage){ .peak_resident_kib = host.peak_resident_kib,
+					  .minor_faults = host.minor_faults,
+					  .major_faults = host.major_faults,
+					  .forced_switches = host.forced_switches });
+}
+
 static long sys_getrusage(struct task *task, int who, guest_addr to)
 {
 	struct usage usage;
@@ -46,6 +57,9 @@ static long sys_getrusage(struct task *task, int who, guest_addr to)
 		usage = task->process->children_usage;
 	else
 		return -EINVAL;
+
+	if (who != RUSAGE_CHILDREN)
+		add_host_facts(task, &usage);
 
 	struct rusage result = usage_to_rusage(&usage);
 

@@ -9,7 +9,6 @@
 #include "syscalls/table.h"
 
 #define NOT_ENFORCED "an effect on the host's scheduler"
-#define ROUND_ROBIN_SLICE (100 * NS_PER_MS)
 #define FAIR_SLICE (3 * NS_PER_MS)
 
 /* Linux's struct sched_attr, whose header clashes with the C library's. */

@@ -115,6 +115,7 @@ struct mm {
 	unsigned future_flags; /* what mlockall() adds to new mappings */
 
 	struct file *executable; /* /proc/PID/exe, or NULL */
+	int dumpable;		 /* PR_SET_DUMPABLE; the task code keeps it */
 };
 
 /* Life */

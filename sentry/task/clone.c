@@ -8,6 +8,7 @@
 
 #include "sentry/fs/context.h"
 #include "sentry/fs/fd_table.h"
+#include "sentry/ipc/sysv.h"
 #include "sentry/mm/mm.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/life.h"
@@ -103,6 +104,8 @@ static int clone_resources(struct task *child, struct task *parent,
 	child->fs = flags & CLONE_FS ? fs_context_get(parent->fs) : fs_context_copy(parent->fs);
 	if (!child->files || !child->fs)
 		return -ENOMEM;
+	if ((flags & CLONE_SYSVSEM) && semaphore_share_undo(child, parent))
+		return -ENOMEM;
 	if (!(flags & CLONE_THREAD))
 		return clone_process(child, parent->process, request);
 	child->process = process_get(parent->process);
@@ -113,6 +116,7 @@ static void clone_thread_state(struct task *child, struct task *parent,
 			       const struct clone_request *request)
 {
 	memcpy(child->name, parent->name, sizeof(child->name));
+	child->mm->dumpable = parent->mm->dumpable;
 	child->no_new_privileges = parent->no_new_privileges;
 	child->personality = parent->personality;
 	child->memory_failure_policy = parent->memory_failure_policy;
@@ -194,6 +198,7 @@ static void abandon_child(struct task *child)
 {
 	fd_table_put(take(child->files));
 	fs_context_put(take(child->fs));
+	semaphore_release_undo(child);
 	mm_put(take(child->mm));
 	if (child->thread)
 		platform_thread_destroy(take(child->thread), NULL);
@@ -267,5 +272,7 @@ int task_unshare(struct task *task, uint64_t flags)
 		error = fs_context_unshare(task);
 	if (!error && (flags & CLONE_FILES))
 		error = fd_table_unshare(task);
+	if (!error && (flags & CLONE_SYSVSEM))
+		semaphore_release_undo(task);
 	return error;
 }

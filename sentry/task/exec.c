@@ -89,7 +89,7 @@ static int start_program(struct task *task, struct program *program, struct exec
 	if (!task->mm || fd_table_unshare(task) || signal_exec(task))
 		return -ENOMEM;
 	process->exit_signal = SIGCHLD;
-	process->has_executed = true;
+	process->exec_count++;
 	task->futex = (struct task_futex){ 0 };
 	timers_exec(process);
 	fd_table_close_on_exec(task->files);

@@ -2,6 +2,7 @@
 
 #include "sentry/fs/context.h"
 #include "sentry/fs/fd_table.h"
+#include "sentry/ipc/sysv.h"
 #include "sentry/kernel.h"
 #include "sentry/mm/mm.h"
 #include "sentry/signal/signal.h"
@@ -111,9 +112,8 @@ static void leave_process(struct task *task)
 	struct process *process = task->process;
 	bool is_leader = process->leader == task;
 
-	task->usage = task_usage(task);
+	task_close_usage(task);
 	task->exited = true;
-	usage_add(&process->exited_usage, &task->usage);
 	list_remove(&task->link);
 	if (--process->thread_count)
 		task_hand_on_children(task);
@@ -132,6 +132,7 @@ void task_finish(struct task *task)
 	ptrace_release_tracees(task);
 	fd_table_put(take(task->files));
 	fs_context_put(take(task->fs));
+	semaphore_release_undo(task);
 	task_leave_memory(task);
 	if (task->process->pid == INIT_PID && task->process->thread_count == 1)
 		end_all_processes(task);

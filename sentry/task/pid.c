@@ -3,11 +3,7 @@
 #include "base/alloc.h"
 #include "base/errptr.h"
 
-#define PID_LIMIT_DEFAULT (4 << 20)
-/* As in Linux, the numbers that early daemons got are not used twice. */
-#define PID_FIRST_REUSED 300
-
-long pid_limit = PID_LIMIT_DEFAULT, pid_last;
+long pid_limit = PID_LIMIT_MAX, pid_last;
 static struct hash_table pids;
 
 struct pid *pid_find(pid_t number)

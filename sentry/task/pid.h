@@ -5,6 +5,10 @@
 
 #include "base/hash.h"
 
+#define PID_LIMIT_MAX (4 << 20)
+/* As in Linux, the numbers that early daemons got are not used twice. */
+#define PID_FIRST_REUSED 300
+
 /* A number is in use for as long as it names any of the three. */
 struct pid {
 	struct hash_link link;

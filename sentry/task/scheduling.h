@@ -9,6 +9,7 @@
 #define NICE_MIN (-20)
 #define NICE_MAX 19
 #define REALTIME_PRIORITY_MAX 99
+#define ROUND_ROBIN_SLICE (100 * NS_PER_MS)
 
 struct policy_request {
 	int policy, priority, nice;

@@ -38,10 +38,10 @@ struct process_group *process_group_find(pid_t id)
 
 bool process_group_orphaned(const struct process_group *group)
 {
-	for_each_member(member,
-			group) if (!member->zombie && member->parent &&
-				   member->parent->group != group &&
-				   process_session(member->parent) == group->session) return false;
+	for_each_member(member, group)
+		if (!member->zombie && member->parent && member->parent->group != group &&
+		    process_session(member->parent) == group->session)
+			return false;
 	return true;
 }
 
@@ -110,7 +110,7 @@ static int check_may_move(const struct process *caller, const struct process *ta
 	if (target->parent == caller) {
 		if (process_session(target) != process_session(caller))
 			return -EPERM;
-		if (target->has_executed)
+		if (target->exec_count)
 			return -EACCES;
 	} else if (target != caller) {
 		return -ESRCH;

@@ -52,7 +52,8 @@ struct process {
 	struct process_timers timers;
 	struct rlimit rlimits[RLIM_NLIMITS];
 	struct usage exited_usage, children_usage;
-	bool subreaper, has_executed, huge_pages_disabled;
+	uint64_t exec_count;
+	bool subreaper, huge_pages_disabled;
 	int oom_score_adjustment, oom_score_floor;
 	unsigned coredump_filter;
 };

@@ -1,8 +1,13 @@
 #include "sentry/task/usage.h"
 
+#include "base/alloc.h"
+#include "gofer/client/facts.h"
+#include "sentry/kernel.h"
 #include "sentry/task/run.h"
 #include "sentry/task/task.h"
 #include "sentry/time/time.h"
+
+static struct usage all_exited_usage;
 
 void usage_add(struct usage *total, const struct usage *part)
 {
@@ -49,15 +54,36 @@ struct usage task_usage(struct task *task)
 	return usage;
 }
 
+void task_close_usage(struct task *task)
+{
+	task->usage = task_usage(task);
+	usage_add(&task->process->exited_usage, &task->usage);
+	usage_add(&all_exited_usage, &task->usage);
+}
+
+static void add_live_threads(struct usage *total, struct process *process)
+{
+	for_each_thread(thread, process) {
+		struct usage part = task_usage(thread);
+
+		usage_add(total, &part);
+	}
+}
+
 struct usage process_usage(struct process *process)
 {
 	struct usage total = process->exited_usage;
 
-	for_each_thread(thread, process) {
-		struct usage part = task_usage(thread);
+	add_live_threads(&total, process);
+	return total;
+}
 
-		usage_add(&total, &part);
-	}
+struct usage sandbox_usage(void)
+{
+	struct usage total = all_exited_usage;
+
+	for_each_process(process)
+		add_live_threads(&total, process);
 	return total;
 }
 
@@ -73,4 +99,49 @@ nanoseconds process_cpu_time(struct process *process)
 	struct usage usage = process_usage(process);
 
 	return usage.user_time + usage.system_time;
+}
+
+static struct gofer_stub_facts ask_about_stub(pid_t host_pid)
+{
+	struct gofer_stub_facts facts = { 0 };
+
+	return gofer_stub_facts(host_pid, &facts) ? (struct gofer_stub_facts){ 0 } : facts;
+}
+
+struct gofer_stub_facts task_host_facts(struct task *task)
+{
+	if (!task->thread)
+		return (struct gofer_stub_facts){ 0 };
+	return ask_about_stub(platform_thread_host_pid(task->thread));
+}
+
+static uint64_t add_up_stubs(void)
+{
+	scoped_free pid_t *stubs = new_array(pid_t, kernel.task_count);
+	uint64_t total_kib = 0;
+	size_t count = 0;
+
+	if (!stubs)
+		return 0;
+	for_each_process(process) {
+		const struct task *task = list_first(&process->threads, struct task, link);
+
+		if (task && task->thread)
+			stubs[count++] = platform_thread_host_pid(task->thread);
+	}
+	while (count--) {
+		struct gofer_stub_facts facts = ask_about_stub(stubs[count]);
+
+		total_kib += facts.anonymous_kib + facts.shared_kib;
+	}
+	return total_kib << 10;
+}
+
+uint64_t sandbox_memory_in_use(void)
+{
+	scoped_text struct text text = { 0 };
+
+	if (gofer_host_text(GOFER_TEXT_MEMORY_IN_USE, &text) || !text.bytes)
+		return add_up_stubs();
+	return strtoul(text.bytes, NULL, 10);
 }

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "gofer/protocol.h"
 
 struct process;
 struct task;
@@ -26,7 +27,19 @@ struct rusage usage_to_rusage(const struct usage *usage);
 struct usage task_usage(struct task *task);
 /* Its live and exited threads, without its children. */
 struct usage process_usage(struct process *process);
+/* Every task that the sandbox has had. */
+struct usage sandbox_usage(void);
+
+/* Settles the account of a task that is finishing, and adds it to its process's. */
+void task_close_usage(struct task *task);
 
 /* User and system time together, precise and never decreasing: the CPU clocks. */
 nanoseconds task_cpu_time(struct task *task);
 nanoseconds process_cpu_time(struct process *process);
+
+/* What only the host knows of live tasks. Both ask the gofer, and so may block. */
+
+/* All zero for a task that has no stub. */
+struct gofer_stub_facts task_host_facts(struct task *task);
+/* In bytes: what its cgroup is charged, or without one what its guests hold. */
+uint64_t sandbox_memory_in_use(void);

@@ -16,7 +16,7 @@ struct task;
 
 /* One of `show`, `fixed`, `number` and `link` is set; with none, it is an empty directory. */
 struct proc_entry {
-	const char *path;
+	const char *path; /* a component that ends with '#' is there once for each CPU */
 	/* May block. Runs for a read at offset 0, or the first read. Returns 0 or -errno. */
 	int (*show)(struct task *task, const struct proc_entry *entry, struct text *text);
 	/* May block. `text` is one write, terminated and without its newline. Returns 0 or -errno.
@@ -26,11 +26,16 @@ struct proc_entry {
 	const char *link;
 	long *number, minimum, maximum; /* readable and writable */
 	const void *argument;		/* for `show` and `store` */
-	mode_t mode;			/* 0 for 0644 if it can be written, else 0444 */
+	unsigned cpu; /* what the '#' stands for, in the copy that they are given */
+	mode_t mode;  /* 0 for 0644 if it can be written, else 0444; S_IFLNK shows a link */
 };
 
 #define PROC_NUMBER(variable, least, most) \
 	.number = (variable), .minimum = (least), .maximum = (most)
+
+/* A read-only number that is a constant of the sentry's. */
+#define PROC_CONSTANT(value) .show = proc_show_constant, .maximum = (value)
+int proc_show_constant(struct task *task, const struct proc_entry *entry, struct text *text);
 
 /* A whole array of entries. */
 #define PROC_TABLE(table)                                                                 \
