@@ -10,6 +10,7 @@
 
 #include <string.h>
 
+#include "sentry/mm/mm.h"
 #include "sentry/mm/usercopy.h"
 #include "sentry/signal/action.h"
 #include "sentry/signal/stack.h"
@@ -182,6 +183,8 @@ int signal_frame_push(struct task *task, const siginfo_t *info, const struct sig
 
 	if (!address || !(action->flags & SA_RESTORER))
 		return -EFAULT;
+	if (!mm_find(task->mm, address))
+		mm_grow_stack(task, address);
 	save_registers(task, &frame);
 	if (save_vector_state(task, frame.vector_state) || put_guest(task, address, &frame) ||
 	    platform_set_fpu(task->thread, NULL))
