@@ -1,12 +1,14 @@
 #include "syscalls/table.h"
 
 #include "sentry/task/run.h"
+#include "sentry/trace/intercept.h"
 #include "syscalls/strace.h"
 
 extern const struct syscall_entry *const __start_syscall_entries[], *const __stop_syscall_entries[];
 
 enum {
-	NAME_SIZE = 24
+	NAME_SIZE = 24,
+	STALE_RETRIES = 3
 };
 
 static const struct syscall_entry *table[SYSCALL_NUMBER_LIMIT];
@@ -39,7 +41,13 @@ const char *syscall_name(uint64_t number)
 
 bool syscall_shortcuts_allowed(const struct task *task)
 {
-	return !tracing && !task->intercepted;
+	static const int answered_in_stub[] = { SYS_getpid,  SYS_gettid, SYS_getppid, SYS_getuid,
+						SYS_geteuid, SYS_getgid, SYS_getegid };
+
+	for (size_t i = 0; task->intercepted && i < ARRAY_SIZE(answered_in_stub); i++)
+		if (!syscall_intercept_ignores(task, answered_in_stub[i]))
+			return false;
+	return !tracing;
 }
 
 static long absent(uint64_t number)
@@ -53,19 +61,34 @@ static long absent(uint64_t number)
 	return -ENOSYS;
 }
 
-static long call(struct task *task)
+static long call(struct task *task, uint64_t number, const uint64_t *arguments)
+{
+	const struct syscall_entry *entry = syscall_lookup(number);
+
+	if (unlikely(tracing))
+		return strace_call(task, number, arguments);
+	return entry ? entry->enter(task, arguments) : absent(number);
+}
+
+static void carry_out(struct task *task)
 {
 	const struct user_regs_struct *regs = &task->regs;
 	const uint64_t arguments[] = { regs->rdi, regs->rsi, regs->rdx,
 				       regs->r10, regs->r8,  regs->r9 };
-	const struct syscall_entry *entry = syscall_lookup(regs->orig_rax);
+	long result = call(task, regs->orig_rax, arguments);
 
-	if (unlikely(tracing))
-		return strace_call(task, regs->orig_rax, arguments);
-	return entry ? entry->enter(task, arguments) : absent(regs->orig_rax);
+	/* A change on the host overtook a cached path. The call did nothing, and the cache now
+	 * knows. */
+	for (int i = 0;
+	     unlikely(result == -ESTALE) && (long)regs->orig_rax >= 0 && i < STALE_RETRIES; i++)
+		result = call(task, regs->orig_rax, arguments);
+	task->regs.rax = result;
 }
 
 void syscall_dispatch(struct task *task)
 {
-	task->regs.rax = call(task);
+	if (!task->intercepted || syscall_intercept_enter(task))
+		carry_out(task);
+	if (task->intercepted)
+		syscall_intercept_exit(task);
 }

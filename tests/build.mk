@@ -25,3 +25,9 @@ test:
 	@scripts/install-packages build test
 	@$(MAKE) -s test-programs
 	@tests/run $(BUILD)
+
+.PHONY: test-apps
+test-apps:
+	@scripts/install-packages build apps
+	@$(MAKE) -s all
+	@tests/apps/run

@@ -49,7 +49,7 @@ static void run_until_event(struct task *task)
 	platform_run(task->thread, &task->regs, &event);
 	switch (event.kind) {
 	case PLATFORM_SYSCALL:
-		if (event.trapped)
+		if (event.trapped && !task->tracee)
 			patch_note_trap(task);
 		syscall_dispatch(task);
 		/* Patched code finds its channel through gs. */
