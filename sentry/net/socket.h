@@ -1,5 +1,7 @@
-/* Sockets, as the rest of the sentry sees them. The protocols' side is in protocol.h. */
+/* Sockets, as the rest of the sentry sees them. The syscalls' side is in calls.h. */
 #pragma once
+
+#include <sys/types.h>
 
 #include "base/host_fd.h"
 
@@ -15,7 +17,8 @@ bool file_is_socket(const struct file *file);
 struct file *socket_inherit(struct task *task, struct host_fd *fd);
 
 /*
- * The connected, non-blocking host stream socket behind a file, for the host's sendfile(), or NULL.
- * The reference is borrowed. Raising SIGPIPE is the caller's job.
+ * May block, as a write would. Has the host send part of a host file, and advances `offset`.
+ * Returns the count, or -EOPNOTSUPP unless `out` is a connection that the host carries.
  */
-struct host_fd *socket_host_stream(struct file *file);
+ssize_t socket_sendfile(struct task *task, struct file *out, struct host_fd *in, off_t *offset,
+			size_t count);

@@ -1,0 +1,84 @@
+/*
+ * TCP, without the protocol. A connection to a guest's own listener over loopback is a pair of byte
+ * queues in the sentry (tcp_stream.c). Any other is a host socket. In the gofer's namespace a
+ * listener has both faces: a host socket for strangers, and a backlog here for guests.
+ */
+#pragma once
+
+#include <netinet/tcp.h>
+
+#include "base/poller.h"
+#include "base/ring.h"
+#include "sentry/net/host_socket.h"
+#include "sentry/net/inet.h"
+
+/* The segment size of Linux's loopback. */
+#define TCP_LOOPBACK_SEGMENT 65483
+
+enum tcp_phase {
+	TCP_PHASE_IDLE,
+	TCP_PHASE_CONNECTING, /* connect() has not yet reported the outcome */
+	TCP_PHASE_CONNECTED,
+};
+
+enum tcp_urgency {
+	TCP_URGENT_NONE,
+	TCP_URGENT_WAITING,
+	TCP_URGENT_TAKEN, /* the mark stays until a read passes it */
+};
+
+struct tcp_socket {
+	struct inet_socket inet;
+	enum tcp_phase phase;
+	struct mutex setup; /* held by the calls that give it a host socket, or take one away */
+
+	/* Of a listener: connections to accept, and callers that found no room among them. */
+	struct list backlog, callers;
+	unsigned backlog_length, backlog_limit;
+	struct list queue_link; /* on one of a listener's lists */
+
+	/* Of a connection within the sentry. */
+	int state;		 /* TCP_CLOSE, TCP_SYN_SENT or TCP_ESTABLISHED */
+	struct tcp_socket *peer; /* NULL once the peer has closed */
+	bool finished;		 /* the peer has said that it will send no more */
+	struct ring received;
+	size_t corked; /* the newest bytes received, which the sender is still holding back */
+	struct timer uncork;
+	enum tcp_urgency urgency;
+	size_t urgent_at; /* how many bytes come before the urgent one */
+};
+
+static inline struct tcp_socket *tcp_of(struct socket *socket)
+{
+	return container_of(socket, struct tcp_socket, inet.socket);
+}
+
+static inline struct socket *tcp_base(struct tcp_socket *self)
+{
+	return &self->inet.socket;
+}
+
+static inline bool tcp_is_on_host(const struct tcp_socket *self)
+{
+	const struct host_socket *host = self->inet.socket.host;
+
+	return host && host->carries_stream;
+}
+
+/* TCP_LISTEN, TCP_ESTABLISHED and so on, for any TCP socket. */
+int tcp_state(struct tcp_socket *self);
+
+/* The rest is for connections within the sentry, and for sockets that have no connection. */
+
+void tcp_stream_join(struct tcp_socket *first, struct tcp_socket *second);
+/* Ends it, and leaves `error` to be reported. */
+void tcp_stream_fail(struct tcp_socket *self, int error);
+/* Leaves the connection, if there is one, and drops what was received. */
+void tcp_stream_leave(struct tcp_socket *self, bool reset);
+int tcp_stream_shutdown(struct tcp_socket *self, unsigned directions);
+/* Lets the peer see what was held back for TCP_CORK or MSG_MORE. */
+void tcp_stream_push(struct tcp_socket *self);
+ssize_t tcp_stream_send(struct tcp_socket *self, struct message *message);
+ssize_t tcp_stream_receive(struct tcp_socket *self, struct message *message);
+int tcp_stream_measure(struct tcp_socket *self, unsigned request);
+unsigned tcp_stream_poll(struct tcp_socket *self);

@@ -1,0 +1,208 @@
+/* UDP on a loopback interface that is the sentry's alone. */
+#include <linux/sockios.h>
+#include <netinet/udp.h>
+#include <sys/ioctl.h>
+
+#include "sentry/fs/ring_io.h"
+#include "sentry/net/inet.h"
+#include "sentry/net/packet.h"
+
+#define PAYLOAD_MAX_V4 65507
+#define PAYLOAD_MAX_V6 65527
+
+struct udp_socket {
+	struct inet_socket inet;
+	struct ring draft; /* the datagram that is being written, over several sends if corked */
+	struct endpoint draft_to;
+};
+
+static struct udp_socket *udp_of(struct socket *socket)
+{
+	return container_of(socket, struct udp_socket, inet.socket);
+}
+
+static int udp_bind(struct task *task, struct socket *socket, const struct socket_address *address)
+{
+	struct inet_socket *inet = inet_of(socket);
+	struct endpoint local;
+	int error = inet_parse_local(task, inet, address, &local) ?: inet_bind(inet, &local);
+
+	if (!error)
+		inet->bound = local;
+	return error;
+}
+
+/* Also gives the socket a port if it has none. */
+static int route(struct inet_socket *inet, const struct socket_address *address,
+		 struct endpoint *remote)
+{
+	/* An IPv6 socket takes IPv4 addresses in either form. */
+	int family = address->family == AF_INET ? AF_INET : inet->socket.family;
+	int error = inet_parse_remote(inet, family, address, remote);
+
+	if (error)
+		return error;
+	if (!endpoint_is_loopback(remote))
+		return -ENETUNREACH;
+	return !inet->holds_port && inet_bind(inet, &inet->bound) ? -EAGAIN : 0;
+}
+
+static int udp_connect(struct task *task, struct socket *socket,
+		       const struct socket_address *address, bool nonblock)
+{
+	struct inet_socket *inet = inet_of(socket);
+	struct endpoint remote;
+
+	if (address->length >= sizeof(sa_family_t) && address->family == AF_UNSPEC) {
+		inet_disconnect(inet);
+		return 0;
+	}
+
+	int error = route(inet, address, &remote);
+
+	if (error)
+		return error;
+	inet->local = inet_source_for(inet, &remote);
+	inet->remote = remote;
+	return 0;
+}
+
+static int udp_shutdown(struct task *task, struct socket *socket, unsigned directions)
+{
+	socket->shut |= directions;
+	socket_notify(socket, WAIT_ANY_EVENT);
+	return inet_of(socket)->remote.port ? 0 : -ENOTCONN;
+}
+
+static void transmit(struct udp_socket *self)
+{
+	struct socket *socket = &self->inet.socket;
+	struct endpoint from = inet_source_for(&self->inet, &self->draft_to);
+	struct inet_socket *receiver = inet_find(IPPROTO_UDP, &from, &self->draft_to);
+	struct socket_address source;
+	struct packet *packet = NULL;
+
+	if (receiver && !packet_queue_is_full(&receiver->socket)) {
+		endpoint_format(&from, receiver->socket.family, &source);
+		packet = packet_new(self->draft.length, &source);
+	}
+	if (packet) {
+		ring_peek(&self->draft, 0, packet->bytes, packet->length);
+		packet->destination = self->draft_to.address;
+		packet_enqueue(&receiver->socket, packet);
+	} else if (!receiver && self->inet.remote.port == self->draft_to.port) {
+		socket->error = ECONNREFUSED;
+		socket_notify(socket, POLLERR);
+	}
+	ring_release(&self->draft);
+}
+
+static int address_draft(struct udp_socket *self, const struct socket_address *address)
+{
+	if (!address) {
+		self->draft_to = self->inet.remote;
+		return self->draft_to.port ? 0 : -EDESTADDRREQ;
+	}
+	return route(&self->inet, address, &self->draft_to) ?: self->draft_to.port ? 0 : -EINVAL;
+}
+
+static ssize_t udp_send(struct task *task, struct socket *socket, struct message *message)
+{
+	struct udp_socket *self = udp_of(socket);
+	size_t size = message->iov->left;
+
+	if (message->flags & MSG_OOB)
+		return -EOPNOTSUPP;
+
+	int error = self->draft.length ? 0 : address_draft(self, message->address);
+
+	if (!error && self->draft.length + size >
+			      (endpoint_is_v4(&self->draft_to) ? PAYLOAD_MAX_V4 : PAYLOAD_MAX_V6))
+		error = -EMSGSIZE;
+	if (!error)
+		error = socket_take_error(socket) ?: socket->shut & SHUT_SEND ? -EPIPE : 0;
+	if (!error && size && ring_append_iov(&self->draft, message->iov, size) != (ssize_t)size)
+		error = -EFAULT;
+	if (error) {
+		ring_release(&self->draft);
+		return error;
+	}
+	if (!(message->flags & MSG_MORE) && !socket_number(socket, OPTION_UDP_CORK))
+		transmit(self);
+	return (ssize_t)size;
+}
+
+static void give_destination(const struct socket *socket, const struct packet *packet,
+			     struct message *message)
+{
+	struct endpoint to = { packet->destination };
+	struct in_pktinfo v4 = { LOOPBACK_INDEX, { endpoint_v4(&to) }, { endpoint_v4(&to) } };
+	struct in6_pktinfo v6 = { to.address, LOOPBACK_INDEX };
+
+	if (socket_number(socket, OPTION_V6_PACKET_INFO))
+		message_add_control(message, SOL_IPV6, IPV6_PKTINFO, &v6, sizeof(v6));
+	if (socket_number(socket, OPTION_V4_PACKET_INFO) && endpoint_is_v4(&to))
+		message_add_control(message, SOL_IP, IP_PKTINFO, &v4, sizeof(v4));
+}
+
+static ssize_t udp_receive(struct task *task, struct socket *socket, struct message *message)
+{
+	struct packet *packet = packet_first(socket);
+
+	if (message->flags & MSG_ERRQUEUE)
+		return -EAGAIN;
+	if (packet && !socket->error)
+		give_destination(socket, packet, message);
+	return packet_receive(task, socket, message);
+}
+
+static int udp_set_option(struct task *task, struct socket *socket, struct socket_option *option)
+{
+	if (option_is(option, SOL_UDP, UDP_CORK) && !option->number && udp_of(socket)->draft.length)
+		transmit(udp_of(socket));
+	return OPTION_IS_COMMON;
+}
+
+static int udp_name(struct socket *socket, struct socket_address *address, bool peer)
+{
+	struct inet_socket *inet = inet_of(socket);
+
+	if (peer && !inet->remote.port)
+		return -ENOTCONN;
+	endpoint_format(peer ? &inet->remote : &inet->local, socket->family, address);
+	return 0;
+}
+
+static int udp_measure(struct socket *socket, unsigned request)
+{
+	if (request == SIOCATMARK)
+		return -ENOTTY;
+	if (request == SIOCOUTQ)
+		return (int)udp_of(socket)->draft.length;
+	return socket->packet_count ? (int)packet_first(socket)->length : 0;
+}
+
+static void udp_close(struct socket *socket)
+{
+	ring_release(&udp_of(socket)->draft);
+	inet_close(socket);
+}
+
+static const struct socket_ops udp_ops = {
+	.bind = udp_bind,
+	.connect = udp_connect,
+	.shutdown = udp_shutdown,
+	.send = udp_send,
+	.receive = udp_receive,
+	.set_option = udp_set_option,
+	.name = udp_name,
+	.measure = udp_measure,
+	.poll = packet_poll,
+	.close = udp_close,
+};
+
+struct socket *udp_create(struct task *task, int family)
+{
+	return inet_new(sizeof(struct udp_socket), &udp_ops, family, IPPROTO_UDP, task->cred->fsuid)
+		       ?: err_ptr(-ENOBUFS);
+}
