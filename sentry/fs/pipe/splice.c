@@ -1,7 +1,5 @@
 #include "sentry/fs/pipe/splice.h"
 
-#include <sys/sendfile.h>
-
 #include "sentry/fs/pipe/ends.h"
 #include "sentry/net/socket.h"
 #include "sentry/signal/signal.h"
@@ -221,39 +219,16 @@ static ssize_t copy_file(struct task *task, struct splice_end *from, struct file
 	return done ?: moved;
 }
 
-/* Sends what the socket has room for. -EOPNOTSUPP if the host cannot do it by itself. */
-static ssize_t send_on_host(struct task *task, struct splice_end *from, struct file *to,
-			    size_t size)
-{
-	struct host_fd *stream = socket_host_stream(to);
-
-	if (!stream || !from->file->ops->host_fd)
-		return -EOPNOTSUPP;
-
-	scoped_host_fd struct host_fd *socket = host_fd_get(stream);
-	scoped_host_fd struct host_fd *source = from->file->ops->host_fd(from->file);
-
-	if (!source)
-		return -EOPNOTSUPP;
-
-	ssize_t sent =
-		unlocked_host_call(sendfile(socket->number, source->number, &from->offset, size));
-
-	if (sent == -EPIPE)
-		signal_send_self(task, SIGPIPE);
-	return sent == -EINVAL ? -EOPNOTSUPP : sent;
-}
-
-/* Whatever has to wait goes by way of write(), which knows the socket's timeouts. */
+/* From a host file to a host socket, the bytes need not pass through the sentry. */
 static ssize_t send_bytes(struct task *task, struct splice_end *from, struct file *to, size_t size)
 {
-	ssize_t sent = send_on_host(task, from, to, size);
+	struct file *file = from->file;
+	scoped_host_fd struct host_fd *source =
+		file->ops->host_fd ? file->ops->host_fd(file) : NULL;
+	ssize_t sent =
+		source ? socket_sendfile(task, to, source, &from->offset, size) : -EOPNOTSUPP;
 
-	if (sent == -EOPNOTSUPP || (sent == -EAGAIN && !is_nonblocking(to)))
-		return copy_file(task, from, to, size);
-	if (sent <= 0 || (size_t)sent == size || is_nonblocking(to))
-		return sent;
-	return sent + max(copy_file(task, from, to, size - sent), 0L);
+	return sent == -EOPNOTSUPP ? copy_file(task, from, to, size) : sent;
 }
 
 ssize_t splice_send_file(struct task *task, struct splice_end *from, struct file *to, size_t size)

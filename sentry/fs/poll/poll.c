@@ -1,7 +1,7 @@
 #include "sentry/fs/poll/poll.h"
 
 #include "sentry/fs/fd_table.h"
-#include "sentry/task/task.h"
+#include "sentry/signal/signal.h"
 
 /* Descriptors are looked up on every pass: another thread may have closed one meanwhile. */
 static int scan(const struct task *task, struct poll_entry *entries, size_t count)
@@ -40,6 +40,8 @@ int poll_await(struct task *task, struct poll_entry *entries, size_t count, nano
 
 	if (ready)
 		return ready;
+	if (!deadline)
+		return signal_pending(task) ? -ERESTARTNOHAND : 0;
 	for (size_t index = 0; index < count; index++)
 		start_listening(task, &entries[index]);
 	while (!ready && !error) {
