@@ -1,0 +1,160 @@
+/* System V shared memory, semaphores and message queues. */
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
+#include <sys/shm.h>
+
+#include "tests/guest/harness.h"
+
+#define NOBODY 65534
+
+struct message {
+	long type;
+	char text[8];
+};
+
+static struct shmid_ds segment_status(int id)
+{
+	struct shmid_ds status;
+
+	OK(shmctl(id, IPC_STAT, &status));
+	return status;
+}
+
+static int operate(int id, int number, int change, int flags)
+{
+	return semop(id, &(struct sembuf){ number, change, flags }, 1);
+}
+
+static int send_type(int id, long type, int flags)
+{
+	return msgsnd(id, &(struct message){ type, "text" }, sizeof("text"), flags);
+}
+
+static long receive_type(int id, long type, int flags)
+{
+	struct message message;
+
+	return msgrcv(id, &message, sizeof(message.text), type, flags) < 0 ? -1 : message.type;
+}
+
+TEST(ipc_key_names_one_object)
+{
+	key_t key = 0x70000000 + getpid();
+	int id = OK(shmget(key, 100, IPC_CREAT | IPC_EXCL | 0600));
+
+	CHECK_EQ(shmget(key, 0, 0), id);
+	CHECK_ERRNO(shmget(key, 101, 0), EINVAL);
+	CHECK_ERRNO(shmget(key, 100, IPC_CREAT | IPC_EXCL), EEXIST);
+	CHECK_EQ(reap(SPAWN(OK(setuid(NOBODY)); CHECK_ERRNO(shmget(key, 0, 0400), EACCES);
+			    CHECK_ERRNO(shmctl(id, IPC_RMID, NULL), EPERM))),
+		 0);
+	OK(shmctl(id, IPC_RMID, NULL));
+	CHECK_ERRNO(shmget(key, 0, 0), ENOENT);
+	CHECK_ERRNO(shmat(id, NULL, 0), EINVAL);
+}
+
+TEST(removed_segment_lasts_until_it_is_detached)
+{
+	int id = OK(shmget(IPC_PRIVATE, 8192, 0600));
+	char *writable = OK(shmat(id, NULL, 0)), *readable = OK(shmat(id, NULL, SHM_RDONLY));
+
+	OK(shmctl(id, IPC_RMID, NULL));
+	CHECK_EQ(reap(SPAWN(CHECK_EQ(segment_status(id).shm_nattch, 4); *writable = 3)), 0);
+	CHECK_EQ(*readable, 3);
+	CHECK_EQ(segment_status(id).shm_nattch, 2);
+	CHECK_ERRNO(mprotect(readable, 4096, PROT_WRITE), EACCES);
+	CHECK_ERRNO(shmat(id, readable, 0), EINVAL);
+	CHECK_ERRNO(shmdt(writable + 4096), EINVAL);
+	OK(mprotect(writable, 4096, PROT_READ));
+	OK(shmdt(writable));
+	OK(shmdt(readable));
+	CHECK_ERRNO(shmat(id, NULL, 0), EINVAL);
+}
+
+TEST(semaphore_operations_are_all_or_nothing)
+{
+	int id = OK(semget(IPC_PRIVATE, 2, 0600));
+	struct sembuf pair[] = { { 0, 1, 0 }, { 1, -1, IPC_NOWAIT } };
+	unsigned short values[] = { 0, 32767 };
+
+	CHECK_ERRNO(semop(id, pair, 2), EAGAIN);
+	CHECK_EQ(semctl(id, 0, GETVAL), 0);
+	OK(semctl(id, 0, SETALL, values));
+	CHECK_ERRNO(operate(id, 1, 1, 0), ERANGE);
+	CHECK_ERRNO(operate(id, 2, 1, 0), EFBIG);
+	OK(semop(id, pair, 2));
+	OK(semctl(id, 0, GETALL, values));
+	CHECK(values[0] == 1 && values[1] == 32766);
+	CHECK_ERRNO(semtimedop(id, &(struct sembuf){ 0, 0, 0 }, 1, &(struct timespec){ 0, 1 }),
+		    EAGAIN);
+	OK(semctl(id, 0, IPC_RMID));
+}
+
+TEST(semaphore_waiter_sees_a_passing_zero)
+{
+	int id = OK(semget(IPC_PRIVATE, 1, 0600));
+
+	OK(semctl(id, 0, SETVAL, 1));
+
+	pid_t waiter = SPAWN(OK(operate(id, 0, 0, 0)));
+
+	await_sleep(waiter);
+	CHECK_EQ(semctl(id, 0, GETZCNT), 1);
+	OK(operate(id, 0, -1, 0));
+	OK(operate(id, 0, 1, 0));
+	CHECK_EQ(reap(waiter), 0);
+	waiter = SPAWN(CHECK_ERRNO(operate(id, 0, -2, 0), EIDRM));
+	await_sleep(waiter);
+	OK(semctl(id, 0, IPC_RMID));
+	CHECK_EQ(reap(waiter), 0);
+}
+
+TEST(semaphore_change_is_undone_at_death)
+{
+	int id = OK(semget(IPC_PRIVATE, 1, 0600));
+
+	OK(semctl(id, 0, SETVAL, 5));
+	CHECK_EQ(reap(SPAWN(OK(operate(id, 0, -3, SEM_UNDO)); OK(operate(id, 0, -1, 0));
+			    raise(SIGKILL))),
+		 -SIGKILL);
+	CHECK_EQ(semctl(id, 0, GETVAL), 4);
+	OK(semctl(id, 0, IPC_RMID));
+}
+
+TEST(messages_are_chosen_by_type)
+{
+	int id = OK(msgget(IPC_PRIVATE, 0600));
+	struct message message;
+
+	for (long type = 4; type > 0; type--)
+		OK(send_type(id, type, 0));
+	CHECK_ERRNO(msgrcv(id, &message, 1, 0, 0), E2BIG);
+	CHECK_EQ(receive_type(id, -2, 0), 1);
+	CHECK_EQ(receive_type(id, 4, MSG_EXCEPT), 3);
+	CHECK_EQ(receive_type(id, 2, 0), 2);
+	CHECK_ERRNO(receive_type(id, 2, IPC_NOWAIT), ENOMSG);
+	CHECK_EQ(msgrcv(id, &message, 1, 0, MSG_NOERROR), 1);
+	OK(msgctl(id, IPC_RMID, NULL));
+}
+
+TEST(full_message_queue_makes_a_sender_wait)
+{
+	int id = OK(msgget(IPC_PRIVATE, 0600));
+	struct msqid_ds status;
+
+	OK(msgctl(id, IPC_STAT, &status));
+	status.msg_qbytes = sizeof("text");
+	OK(msgctl(id, IPC_SET, &status));
+	OK(send_type(id, 1, 0));
+	CHECK_ERRNO(send_type(id, 2, IPC_NOWAIT), EAGAIN);
+
+	pid_t sender = SPAWN(OK(send_type(id, 2, 0)));
+
+	await_sleep(sender);
+	CHECK_EQ(receive_type(id, 0, 0), 1);
+	CHECK_EQ(receive_type(id, 0, 0), 2);
+	CHECK_EQ(reap(sender), 0);
+	OK(msgctl(id, IPC_RMID, NULL));
+}
