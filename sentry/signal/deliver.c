@@ -3,6 +3,7 @@
 
 #include "sentry/mm/mm.h"
 #include "sentry/signal/action.h"
+#include "sentry/signal/core.h"
 #include "sentry/signal/frame.h"
 #include "sentry/signal/job.h"
 #include "sentry/signal/mask.h"
@@ -50,10 +51,12 @@ static void settle_syscall(struct user_regs_struct *regs, const struct signal_ac
 
 static void frame_failed(struct task *task, int signo)
 {
+	const siginfo_t info = { .si_signo = SIGSEGV, .si_code = SI_KERNEL };
+
 	if (signo == SIGSEGV)
-		signal_force_fatal(task, SIGSEGV);
+		core_dump_and_exit(task, &info);
 	else
-		signal_force(task, &(siginfo_t){ .si_signo = SIGSEGV, .si_code = SI_KERNEL });
+		signal_force(task, &info);
 }
 
 static void run_handler(struct task *task, const siginfo_t *info)
@@ -78,13 +81,16 @@ static void run_handler(struct task *task, const siginfo_t *info)
 	ptrace_after_handler(task);
 }
 
-static void take_default_action(struct task *task, int signo)
+static void take_default_action(struct task *task, const siginfo_t *info)
 {
 	struct process *process = task->process;
+	int signo = info->si_signo;
 
 	if (signal_is_immune(process) && !(SIGNALS_UNBLOCKABLE & SIGNAL_BIT(signo)))
 		return;
-	if (!(SIGNALS_THAT_STOP & SIGNAL_BIT(signo)))
+	if (SIGNALS_THAT_DUMP & SIGNAL_BIT(signo))
+		core_dump_and_exit(task, info);
+	else if (!(SIGNALS_THAT_STOP & SIGNAL_BIT(signo)))
 		process_exit(task, signo);
 	else if (signo == SIGSTOP || !process_group_orphaned(process->group))
 		job_begin_stop(process, signo);
@@ -97,7 +103,7 @@ static void take_signal(struct task *task, siginfo_t *info)
 	if (signal_action_ignores(task->process, info->si_signo))
 		return;
 	if (signal_action_of(task->process, info->si_signo)->handler == HANDLER_DEFAULT)
-		take_default_action(task, info->si_signo);
+		take_default_action(task, info);
 	else
 		run_handler(task, info);
 }

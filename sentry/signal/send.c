@@ -183,7 +183,8 @@ void signal_send_group(pid_t group_id, int signo)
 
 	if (!group)
 		return;
-	for_each_member(member, group) signal_send_kernel(member, signo);
+	for_each_member(member, group)
+		signal_send_kernel(member, signo);
 }
 
 void signal_force(struct task *task, const siginfo_t *info)
@@ -199,11 +200,6 @@ void signal_force(struct task *task, const siginfo_t *info)
 		task->process->signals.mortal = true;
 	signal_send_task(task, info);
 	task->signals.attention = true;
-}
-
-void signal_force_fatal(struct task *task, int signo)
-{
-	process_exit(task, signo);
 }
 
 void signal_kill_task(struct task *target)

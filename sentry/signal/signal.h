@@ -41,8 +41,6 @@ void signal_send_external(struct process *target, int signo);
 
 /* For a fault of the task's own. If the signal is blocked or ignored, it kills. */
 void signal_force(struct task *task, const siginfo_t *info);
-/* Server. Ends the process by this signal whatever its handler, as after a failed exec. */
-void signal_force_fatal(struct task *task, int signo);
 
 /* Makes this one thread exit, for exit_group() and execve(). The process's status is untouched. */
 void signal_kill_task(struct task *target);

@@ -8,6 +8,10 @@
 #include "sentry/trace/tracee.h"
 
 #define DEBUG_REGISTERS offsetof(struct user, u_debugreg)
+#define DEBUG_ADDRESS_COUNT 4
+#define DEBUG_STATUS 6
+#define DEBUG_CONTROL 7
+#define DEBUG_ENABLE_BITS 0xff
 
 static long read_forced(struct task *task, struct errand *errand)
 {
@@ -115,11 +119,26 @@ static bool is_user_word(uint64_t offset)
 static int peek_user(struct task *tracer, const struct tracee *tracee, uint64_t offset,
 		     guest_addr to)
 {
-	const struct user user = { .regs = visible_registers(tracee) };
+	struct user user = { .regs = visible_registers(tracee) };
 
 	if (!is_user_word(offset))
 		return -EIO;
+	memcpy(user.u_debugreg, tracee->debug_registers, sizeof(user.u_debugreg));
 	return copy_to_guest(tracer, to, (const char *)&user + offset, sizeof(uint64_t));
+}
+
+static int set_debug_register(struct tracee *tracee, size_t index, uint64_t value)
+{
+	if (index < DEBUG_ADDRESS_COUNT && value >= MM_USER_END)
+		return -EINVAL;
+	if (index >= DEBUG_ADDRESS_COUNT && index < DEBUG_STATUS)
+		return -EIO;
+	if (index == DEBUG_CONTROL && (value & DEBUG_ENABLE_BITS)) {
+		log_unsupported("a hardware breakpoint");
+		return -ENOSPC;
+	}
+	tracee->debug_registers[index] = value;
+	return 0;
 }
 
 static int poke_user(struct tracee *tracee, uint64_t offset, uint64_t value)
@@ -132,12 +151,10 @@ static int poke_user(struct tracee *tracee, uint64_t offset, uint64_t value)
 		memcpy((char *)&regs + offset, &value, sizeof(value));
 		return change_registers(tracee, regs);
 	}
-	if (offset < DEBUG_REGISTERS)
-		return -EIO;
-	/* The debug registers are always clear. */
-	if (value)
-		log_unsupported("a hardware breakpoint");
-	return value ? -EIO : 0;
+	return offset < DEBUG_REGISTERS
+		       ? -EIO
+		       : set_debug_register(tracee, (offset - DEBUG_REGISTERS) / sizeof(value),
+					    value);
 }
 
 static int access_general(struct task *tracer, struct tracee *tracee, bool write, guest_addr buffer,

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "sentry/mm/usercopy.h"
-#include "sentry/signal/signal.h"
+#include "sentry/signal/core.h"
 #include "sentry/trace/bpf.h"
 #include "sentry/trace/intercept.h"
 #include "sentry/trace/ptrace.h"
@@ -246,21 +246,20 @@ static uint32_t judge_current_call(struct task *task)
 	return judge(task->seccomp, &data);
 }
 
-static void raise_trap(struct task *task, int detail)
+static siginfo_t describe_refusal(const struct task *task, int detail)
 {
 	siginfo_t info = { .si_signo = SIGSYS, .si_code = CODE_SECCOMP, .si_errno = detail };
 
 	info.si_call_addr = (void *)task->regs.rip;
 	info.si_syscall = task->regs.orig_rax;
 	info.si_arch = AUDIT_ARCH_X86_64;
-	/* The handler sees the registers as they were before the call. */
-	task->regs.rax = task->regs.orig_rax;
-	signal_force(task, &info);
+	return info;
 }
 
 static bool enforce(struct task *task, uint32_t verdict)
 {
 	int detail = verdict & SECCOMP_RET_DATA;
+	siginfo_t info = describe_refusal(task, detail);
 
 	switch (verdict & SECCOMP_RET_ACTION_FULL) {
 	case SECCOMP_RET_ALLOW:
@@ -270,7 +269,9 @@ static bool enforce(struct task *task, uint32_t verdict)
 		task->regs.rax = -min(detail, MAX_ERRNO);
 		break;
 	case SECCOMP_RET_TRAP:
-		raise_trap(task, detail);
+		/* The handler sees the registers as they were before the call. */
+		task->regs.rax = task->regs.orig_rax;
+		signal_force(task, &info);
 		break;
 	case SECCOMP_RET_TRACE:
 	case SECCOMP_RET_USER_NOTIF:
@@ -283,7 +284,7 @@ static bool enforce(struct task *task, uint32_t verdict)
 		}
 		fallthrough;
 	default:
-		signal_force_fatal(task, SIGSYS);
+		core_dump_and_exit(task, &info);
 	}
 	return false;
 }

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "sentry/mm/patch.h"
 #include "sentry/signal/job.h"
 #include "sentry/signal/mask.h"
 #include "sentry/task/life.h"
@@ -201,9 +202,12 @@ static void serve_tracer(struct task *task, struct tracee *tracee)
  */
 static int stop(struct task *task, int code, siginfo_t *info, uint64_t message)
 {
-	if (task->thread && !signal_fatal_pending(task))
+	if (task->mm && !signal_fatal_pending(task)) {
+		/* The tracer must find the program's own code, and the last call's results. */
+		patch_disable(task);
 		platform_settle(task->thread);
-	if (!task->tracee || !task->thread || signal_fatal_pending(task))
+	}
+	if (!task->tracee || !task->mm || signal_fatal_pending(task))
 		return code;
 
 	scoped_tracee struct tracee *tracee = tracee_get(task->tracee);

@@ -34,6 +34,7 @@ struct tracee {
 	siginfo_t info;
 	uint64_t message;
 
+	uint64_t debug_registers[8]; /* kept for the tracer; no breakpoint can be enabled */
 	struct errand errand;
 	struct waitq errand_done;
 };

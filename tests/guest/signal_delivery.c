@@ -1,4 +1,6 @@
 /* Actions, masks, queues and the frame that a handler runs on. */
+#include <elf.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
@@ -231,6 +233,39 @@ TEST(blocked_fault_kills)
 {
 	CHECK_EQ(reap(SPAWN(catch_signal(SIGILL, 0); block_signal(SIGILL); __builtin_trap())),
 		 -SIGILL);
+}
+
+static int abort_with_core_limit(rlim_t limit)
+{
+	int status;
+
+	OK(waitpid(SPAWN(OK(setrlimit(RLIMIT_CORE, &(struct rlimit){ limit, limit })); abort()),
+		   &status, 0));
+	return status;
+}
+
+TEST(core_file_holds_the_memory_of_the_process)
+{
+	static long marker = 0x1122334455;
+	Elf64_Ehdr header;
+	Elf64_Phdr segment = { 0 };
+	long dumped;
+
+	if (strcmp(read_file("/proc/sys/kernel/core_pattern"), "core\n") != 0)
+		test_skip("the host sends core dumps elsewhere");
+	marker++;
+	CHECK_EQ(abort_with_core_limit(0), SIGABRT);
+	CHECK_EQ(abort_with_core_limit(1 << 28), SIGABRT | WCOREFLAG);
+
+	int fd = OK(open("core", O_RDONLY));
+
+	CHECK_EQ(read(fd, &header, sizeof(header)), sizeof(header));
+	CHECK_EQ(header.e_type, ET_CORE);
+	while ((size_t)&marker - segment.p_vaddr >= segment.p_memsz)
+		CHECK_EQ(read(fd, &segment, sizeof(segment)), sizeof(segment));
+	OK(pread(fd, &dumped, sizeof(dumped),
+		 segment.p_offset + (size_t)&marker - segment.p_vaddr));
+	CHECK_EQ(dumped, marker);
 }
 
 TEST(unusable_frames_raise_sigsegv)
