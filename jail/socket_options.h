@@ -9,6 +9,9 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+/* Netfilter's SO_ORIGINAL_DST, by which a service mesh's proxy learns where a caller was going. */
+#define JAIL_ORIGINAL_DESTINATION 80
+
 /* clang-format off */
 #define JAIL_SOCKET_OPTIONS_WRITABLE(option) \
 	option(SOL_SOCKET, SO_REUSEADDR) \
@@ -51,6 +54,8 @@
 	option(SOL_SOCKET, SO_ERROR) \
 	option(SOL_SOCKET, SO_PEERCRED) \
 	option(SOL_IP, IP_MTU) \
+	option(SOL_IP, JAIL_ORIGINAL_DESTINATION) \
+	option(SOL_IPV6, JAIL_ORIGINAL_DESTINATION) \
 	option(SOL_IPV6, IPV6_MTU) \
 	option(SOL_TCP, TCP_INFO) \
 	option(SOL_TCP, TCP_CONGESTION)

@@ -29,7 +29,7 @@ static ssize_t datagram_send(struct task *task, struct socket *socket, struct me
 	size_t size = message->iov->left;
 
 	if (!message->address && !message->control_length)
-		return host_socket_send(task, socket, message);
+		return host_request_settle(task) ?: host_socket_send(task, socket, message);
 	if (size > GOFER_DATAGRAM_MAX)
 		return -EMSGSIZE;
 	if (message->control_length > GOFER_CONTROL_MAX)

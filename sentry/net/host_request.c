@@ -47,7 +47,7 @@ void host_request_close(gofer_handle handle)
 		worker_is_due = worker_run(run_worker, NULL) == 0;
 }
 
-long host_request(struct task *task, struct gofer_call *call)
+int host_request_settle(struct task *task)
 {
 	if (closes.length)
 		send_closes();
@@ -55,7 +55,12 @@ long host_request(struct task *task, struct gofer_call *call)
 		if (waitq_wait_killable(task, &closes_done))
 			return -EINTR;
 	}
-	return gofer_call(call);
+	return 0;
+}
+
+long host_request(struct task *task, struct gofer_call *call)
+{
+	return host_request_settle(task) ?: gofer_call(call);
 }
 
 int host_request_create(struct task *task, struct socket *socket)

@@ -58,6 +58,8 @@ void host_request_close(gofer_handle handle);
 
 /* These may block, and return -errno on failure. */
 
+/* Waits until the gofer has closed every socket that guests have. */
+int host_request_settle(struct task *task);
 /* Makes any request about a socket. */
 long host_request(struct task *task, struct gofer_call *call);
 /* Gives an IP socket its host part. */

@@ -45,6 +45,11 @@ static inline bool endpoint_is_v4(const struct endpoint *endpoint)
 	return IN6_IS_ADDR_V4MAPPED(&endpoint->address);
 }
 
+static inline bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+	return a->port == b->port && IN6_ARE_ADDR_EQUAL(&a->address, &b->address);
+}
+
 /* Where an IPv4 address lies within its IPv6 form. */
 #define endpoint_v4(endpoint) ((endpoint)->address.s6_addr32[3])
 

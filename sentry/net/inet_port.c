@@ -126,8 +126,7 @@ static unsigned fitness(const struct inet_socket *holder, const struct endpoint 
 		return 0;
 	if (holder->socket.type == SOCK_STREAM && !holder->socket.listening)
 		return 0;
-	if (connected && (holder->remote.port != from->port ||
-			  !IN6_ARE_ADDR_EQUAL(&holder->remote.address, &from->address)))
+	if (connected && !endpoint_equal(&holder->remote, from))
 		return 0;
 	return 1 + (holder->socket.family == AF_INET) + 2 * !endpoint_is_wildcard(&holder->local) +
 	       4 * connected;

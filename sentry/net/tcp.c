@@ -285,16 +285,15 @@ static int call_guest(struct tcp_socket *self, const struct endpoint *remote)
 
 	struct inet_socket *found = inet_find(IPPROTO_TCP, &inet->local, remote);
 
-	if (!found) {
+	if (found) {
+		self->state = TCP_SYN_SENT;
+		list_append(&tcp_of(&found->socket)->callers, &self->queue_link);
+		admit_callers(tcp_of(&found->socket));
+	} else if (endpoint_equal(&inet->local, remote)) {
+		tcp_stream_join(self, self);
+	} else {
 		tcp_stream_fail(self, ECONNREFUSED);
-		return 0;
 	}
-
-	struct tcp_socket *listener = tcp_of(&found->socket);
-
-	self->state = TCP_SYN_SENT;
-	list_append(&listener->callers, &self->queue_link);
-	admit_callers(listener);
 	return 0;
 }
 

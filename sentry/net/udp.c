@@ -90,7 +90,7 @@ static void transmit(struct udp_socket *self)
 		ring_peek(&self->draft, 0, packet->bytes, packet->length);
 		packet->destination = self->draft_to.address;
 		packet_enqueue(&receiver->socket, packet);
-	} else if (!receiver && self->inet.remote.port == self->draft_to.port) {
+	} else if (!receiver && endpoint_equal(&self->inet.remote, &self->draft_to)) {
 		socket->error = ECONNREFUSED;
 		socket_notify(socket, POLLERR);
 	}
