@@ -17,7 +17,6 @@ struct kernel {
 	uint64_t memory_limit;
 	uint64_t pids_limit;
 	uint64_t cpu_quota_us, cpu_period_us;
-	bool init_is_ordinary; /* pid 1 has no immunity from signals, as under `picket do` */
 
 	/* From kernel_init(). */
 	cpu_set_t cpus;		/* by the host's numbers, since the vDSO's getcpu() gives those */

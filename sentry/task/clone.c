@@ -90,6 +90,7 @@ static int clone_process(struct task *child, struct process *parent,
 	process->oom_score_adjustment = parent->oom_score_adjustment;
 	process->oom_score_floor = parent->oom_score_floor;
 	process->coredump_filter = parent->coredump_filter;
+	process->membarrier_registrations = parent->membarrier_registrations;
 	process_join_group(process, parent->group);
 	return signal_process_init(process, parent, request->flags);
 }
@@ -248,8 +249,6 @@ void task_begin(struct task *task)
 		task_run_launch(task);
 	if (task->set_child_tid)
 		copy_to_guest_now(task, task->set_child_tid, &task->tid, sizeof(task->tid));
-	if (task->thread)
-		task_publish_identity(task);
 }
 
 int task_unshare(struct task *task, uint64_t flags)

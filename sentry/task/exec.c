@@ -90,6 +90,7 @@ static int start_program(struct task *task, struct program *program, struct exec
 		return -ENOMEM;
 	process->exit_signal = SIGCHLD;
 	process->exec_count++;
+	process->membarrier_registrations = 0;
 	task->futex = (struct task_futex){ 0 };
 	timers_exec(process);
 	fd_table_close_on_exec(task->files);

@@ -7,7 +7,9 @@
 
 static bool has_stopped_member(const struct process_group *group)
 {
-	for_each_member(member, group) if (member->signals.stopped) return true;
+	for_each_member(member, group)
+		if (member->signals.stopped)
+			return true;
 	return false;
 }
 
@@ -94,8 +96,7 @@ static void adopt(struct process *parent, struct process *child)
 	child->parent = parent;
 	child->exit_signal = SIGCHLD;
 	for_each_thread(thread, child)
-		if (thread->thread)
-			task_publish_identity(thread);
+		task_publish_identity(thread);
 	wake_if_orphaned(child, old_parent);
 	if (child->zombie)
 		report_zombie(child);

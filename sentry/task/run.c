@@ -46,7 +46,9 @@ static void run_until_event(struct task *task)
 {
 	struct platform_event event;
 
+	task->crossings++;
 	platform_run(task->thread, &task->regs, &event);
+	task->crossings++;
 	switch (event.kind) {
 	case PLATFORM_SYSCALL:
 		if (event.trapped && !task->tracee)

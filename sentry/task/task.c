@@ -181,8 +181,7 @@ void task_set_cred(struct task *task, struct cred *cred)
 	if (cred->uid != old->uid)
 		task->over_process_limit =
 			tasks_exceed_limit(cred->uid, task_rlimit(task, RLIMIT_NPROC));
-	if (task->thread)
-		task_publish_identity(task);
+	task_publish_identity(task);
 }
 
 bool task_may_inspect(const struct task *task, const struct task *target, enum inspect_ids ids)

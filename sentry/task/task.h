@@ -55,7 +55,7 @@ struct process {
 	uint64_t exec_count;
 	bool subreaper, huge_pages_disabled;
 	int oom_score_adjustment, oom_score_floor;
-	unsigned coredump_filter;
+	unsigned coredump_filter, membarrier_registrations;
 };
 
 /* How to carry on a call that returned -ERESTART_RESTARTBLOCK. */
@@ -101,6 +101,7 @@ struct task {
 	struct sleeper sleeper;
 	bool asleep;
 	uint64_t sleeps;
+	uint64_t crossings; /* into and out of guest code: odd while it may be running there */
 
 	struct task_signals signals;
 	struct task_futex futex;

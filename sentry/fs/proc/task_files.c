@@ -7,6 +7,7 @@
 #include "sentry/fs/mount.h"
 #include "sentry/fs/proc/task_entry.h"
 #include "sentry/mm/mm.h"
+#include "sentry/time/timers.h"
 
 #define COREDUMP_FILTER_BITS 0x1ff
 #define IDENTITY_MAP "         0          0 4294967295\n"
@@ -182,6 +183,25 @@ static int show_syscall(const struct task_view *view, struct text *text)
 	return 0;
 }
 
+static int show_timers(const struct task_view *view, struct text *text)
+{
+	posix_timers_print(view->target->process, text);
+	return 0;
+}
+
+static int store_timer_slack(const struct task_view *view, const char *text)
+{
+	long slack;
+
+	if (proc_parse_number(text, 0, LONG_MAX, &slack))
+		return -EINVAL;
+	if (view->reader != view->target && !task_capable(view->reader, CAP_SYS_NICE))
+		return -EPERM;
+	view->target->scheduling.timer_slack =
+		(uint64_t)slack ?: view->target->scheduling.default_timer_slack;
+	return 0;
+}
+
 static int show_timer_slack(const struct task_view *view, struct text *text)
 {
 	if (view->reader != view->target && !task_capable(view->reader, CAP_SYS_NICE))
@@ -278,7 +298,8 @@ static const struct task_entry task_entries[] = {
 	{ "statm", S_IFREG | 0444, .show = proc_show_statm },
 	{ "status", S_IFREG | 0444, .show = proc_show_status },
 	{ "syscall", S_IFREG | 0400, .guarded = true, .show = show_syscall },
-	{ "timerslack_ns", S_IFREG | 0444, .show = show_timer_slack },
+	{ "timers", S_IFREG | 0444, .guarded = true, .show = show_timers },
+	{ "timerslack_ns", S_IFREG | 0666, .show = show_timer_slack, .store = store_timer_slack },
 	{ "uid_map", S_IFREG | 0444, .fixed = IDENTITY_MAP },
 	{ "wchan", S_IFREG | 0444, .fixed = "0" },
 	{ NULL },

@@ -3,6 +3,7 @@
 
 #include "sentry/fs/proc/task_entry.h"
 #include "sentry/mm/mm.h"
+#include "sentry/trace/ptrace.h"
 
 /* Stops at the first byte that cannot be read. */
 static void append_memory(struct text *text, struct mm *mm, guest_addr start, guest_addr end)
@@ -81,8 +82,8 @@ static size_t access_memory(struct task *task, struct task *target, guest_addr a
 	if (target->mm == task->mm)
 		return write ? mm_write_forced(task, address, bytes, size)
 			     : mm_read_forced(task, bytes, address, size);
-	return write ? mm_write_remote(target->mm, address, bytes, size)
-		     : mm_read_remote(target->mm, bytes, address, size);
+	return write ? ptrace_write_memory(task, target, address, bytes, size)
+		     : ptrace_read_memory(task, target, bytes, address, size);
 }
 
 static ssize_t move_page(struct task *task, struct task *target, struct file_io *io, bool write)
@@ -109,7 +110,8 @@ static ssize_t move_memory(struct task *task, struct file *file, struct file_io 
 	ssize_t done = 0;
 
 	for (struct task *target; io->iov->left && (target = memory_owner(file));) {
-		ssize_t count = move_page(task, target, io, write);
+		scoped_task struct task *held = task_get(target);
+		ssize_t count = move_page(task, held, io, write);
 
 		if (count < 0)
 			return done ?: count;

@@ -6,6 +6,8 @@
 #include "sentry/signal/signal.h"
 #include "sentry/task/scheduling.h"
 #include "sentry/time/time.h"
+#include "sentry/trace/ptrace.h"
+#include "sentry/trace/seccomp.h"
 #include "sentry/tty/tty.h"
 
 #define KIB 1024
@@ -27,6 +29,8 @@ static const char *describe_state(const struct task *task)
 {
 	if (task->exited)
 		return "Z (zombie)";
+	if (task->signals.trapped)
+		return "t (tracing stop)";
 	if (task->signals.stopped)
 		return "T (stopped)";
 	return task->asleep ? "S (sleeping)" : "R (running)";
@@ -140,11 +144,13 @@ static void print_identity(const struct task *task, struct text *text)
 {
 	const struct process *process = task->process;
 	const struct cred *cred = task->cred;
+	const struct task *tracer = ptrace_tracer(task);
 
 	if (task->fs)
 		text_printf(text, "Umask:\t%04o\n", task->fs->umask);
-	text_printf(text, "State:\t%s\nTgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t0\n",
-		    describe_state(task), process->pid, task->tid, task_parent_pid(task));
+	text_printf(text, "State:\t%s\nTgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n",
+		    describe_state(task), process->pid, task->tid, task_parent_pid(task),
+		    tracer ? tracer->tid : 0);
 	text_printf(text, "Uid:\t%u\t%u\t%u\t%u\n", cred->uid, cred->euid, cred->suid, cred->fsuid);
 	text_printf(text, "Gid:\t%u\t%u\t%u\t%u\n", cred->gid, cred->egid, cred->sgid, cred->fsgid);
 	text_printf(text, "FDSize:\t%u\nGroups:\t", task->files ? task->files->capacity : 0);
@@ -212,8 +218,8 @@ static void print_privileges(const struct task *task, struct text *text)
 		    "CapAmb:\t%016lx\n",
 		    cred->inheritable, cred->permitted, cred->effective, cred->bounding,
 		    cred->ambient);
-	text_printf(text, "NoNewPrivs:\t%d\nSeccomp:\t%d\n", task->no_new_privileges,
-		    task->seccomp ? 2 : 0);
+	text_printf(text, "NoNewPrivs:\t%d\nSeccomp:\t%d\nSeccomp_filters:\t%u\n",
+		    task->no_new_privileges, guest_filter_mode(task), guest_filter_count(task));
 }
 
 static void print_scheduling(struct task *task, struct text *text)
