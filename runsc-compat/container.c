@@ -1,0 +1,313 @@
+#include "runsc-compat/container.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/cleanup.h"
+#include "runsc-compat/control.h"
+#include "runsc-compat/failure.h"
+#include "runsc-compat/files.h"
+#include "runsc-compat/hooks.h"
+#include "runsc-compat/host_process.h"
+#include "runsc-compat/options.h"
+
+#define STATE_VERSION 1
+#define EXIT_WAIT_MS 10000
+#define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
+
+static bool id_is_valid(const char *id)
+{
+	return id[0] && id[0] != '.' && strlen(id) <= NAME_MAX && !id[strspn(id, ID_CHARACTERS)];
+}
+
+static int container_init(struct container *container, const char *id)
+{
+	*container = (struct container){
+		.id = id, .pidfd = -1, .bundle = "", .rootfs = "", .created = ""
+	};
+	if (!id_is_valid(id))
+		return fail("invalid container ID \"%.64s\"; use up to %d letters, digits and _+-. "
+			    "with no dot first",
+			    id, NAME_MAX);
+	container->directory = arena_printf("%s/%s", options.root, id);
+	return container->directory ? 0 : -1;
+}
+
+/* Without memory, gives a path that names nothing. */
+static const char *record_path(const struct container *container, const char *name)
+{
+	return arena_printf("%s/%s", container->directory, name) ?: "";
+}
+
+static const char *timestamp(void)
+{
+	struct timespec now;
+	struct tm fields;
+	char text[32];
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	strftime(text, sizeof(text), "%FT%T", gmtime_r(&now.tv_sec, &fields));
+	return arena_printf("%s.%09ldZ", text, now.tv_nsec);
+}
+
+int container_save(const struct container *container)
+{
+	const struct boot_limits *limits = &container->limits;
+	json_t *state = json_pack(
+		"{si si ss ss ss sO* sO* so s{sI sI sI sI}}", "version", STATE_VERSION, "protocol",
+		CONTROL_VERSION, "bundle", container->bundle, "rootfs", container->rootfs,
+		"created", container->created, "hooks", container->hooks.value, "annotations",
+		container->annotations.value, "cgroup", cgroup_to_json(&container->cgroup),
+		"limits", "memory", (json_int_t)limits->memory, "pids", (json_int_t)limits->pids,
+		"quota", (json_int_t)limits->cpu_quota_us, "period",
+		(json_int_t)limits->cpu_period_us);
+
+	return document_save(state, record_path(container, "state.json"), 0600);
+}
+
+static void remove_record(const struct container *container)
+{
+	DIR *directory = opendir(container->directory);
+
+	for (struct dirent *entry; directory && (entry = readdir(directory));)
+		unlinkat(dirfd(directory), entry->d_name, 0);
+	if (directory)
+		closedir(directory);
+	if (rmdir(container->directory) && errno != ENOENT)
+		failure_record_errno("cannot remove %s", container->directory);
+}
+
+int container_create(struct container *container, const char *id, const struct config *config)
+{
+	if (container_init(container, id) || cgroup_plan(&container->cgroup, config, id))
+		return -1;
+	if (make_directories(options.root, 0700))
+		return fail_errno("cannot make the state directory %s (choose another with --root)",
+				  options.root);
+	if (mkdir(container->directory, 0700))
+		return errno == EEXIST
+			       ? fail("container with id %s already exists; delete it first", id)
+			       : fail_errno("cannot make %s (choose another --root)",
+					    container->directory);
+
+	container->bundle = config->bundle;
+	container->rootfs = config->mounts[0].source;
+	container->created = timestamp();
+	container->hooks = config->hooks;
+	container->annotations = config->annotations;
+	resources_to_limits(&config->resources, &container->limits);
+
+	/* Stays open, and so locked, until this process ends. */
+	int lock = open(container->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (lock < 0 || flock(lock, LOCK_EX))
+		failure_record_errno("cannot lock %s", container->directory);
+	else if (!container_save(container))
+		return 0;
+	remove_record(container);
+	return -1;
+}
+
+int container_set_pid(struct container *container, pid_t pid)
+{
+	struct host_process gofer;
+	char text[64];
+
+	container->pid = pid;
+	container->pidfd = pidfd_open(pid, 0);
+	if (container->pidfd < 0 || host_process_read(pid, &gofer))
+		return fail_errno("cannot find the gofer, process %d", pid);
+	snprintf(text, sizeof(text), "%d %llu", pid, gofer.start_time);
+	if (small_file_replace(record_path(container, "pid"), text, 0600))
+		return fail_errno("cannot write to %s", container->directory);
+	return 0;
+}
+
+int container_mark_created(const struct container *container)
+{
+	if (mknod(record_path(container, "created"), S_IFREG | 0600, 0))
+		return fail_errno("cannot write to %s", container->directory);
+	return 0;
+}
+
+bool container_exists(const char *id)
+{
+	return id_is_valid(id) && !access(arena_printf("%s/%s", options.root, id) ?: "", F_OK);
+}
+
+/* The start time tells the gofer from a later process that was given its number. */
+static void find_gofer(struct container *container)
+{
+	struct host_process gofer;
+	char text[64], *rest;
+
+	if (small_file_read(AT_FDCWD, record_path(container, "pid"), text, sizeof(text)) <= 0)
+		return;
+	container->pid = (pid_t)strtol(text, &rest, 10);
+
+	scoped_close int pidfd = pidfd_open(container->pid, 0);
+
+	if (pidfd >= 0 && !host_process_read(container->pid, &gofer) &&
+	    gofer.start_time == strtoull(rest, NULL, 10))
+		container->pidfd = take_fd(&pidfd);
+}
+
+static int read_state(struct container *container, const char *path)
+{
+	struct node state;
+
+	if (document_load(path, &state))
+		return -1;
+	if (node_unsigned(node_get(state, "version"), 0) != STATE_VERSION)
+		return fail(
+			"%s was written by another version of Picket; use that one to delete it",
+			path);
+
+	struct node limits = node_get(state, "limits");
+
+	container->foreign_protocol =
+		node_unsigned(node_get(state, "protocol"), 0) != CONTROL_VERSION;
+	container->bundle = node_required_string(node_get(state, "bundle"));
+	container->rootfs = node_required_string(node_get(state, "rootfs"));
+	container->created = node_required_string(node_get(state, "created"));
+	container->hooks = node_get(state, "hooks");
+	container->annotations = node_get(state, "annotations");
+	container->limits = (struct boot_limits){
+		.memory = node_unsigned(node_get(limits, "memory"), 0),
+		.pids = node_unsigned(node_get(limits, "pids"), 0),
+		.cpu_quota_us = node_unsigned(node_get(limits, "quota"), 0),
+		.cpu_period_us = node_unsigned(node_get(limits, "period"), 0),
+	};
+	return cgroup_from_json(&container->cgroup, node_get(state, "cgroup"));
+}
+
+int container_load(struct container *container, const char *id)
+{
+	if (container_init(container, id))
+		return -1;
+	if (access(container->directory, X_OK))
+		return errno == ENOENT
+			       ? fail("container %s does not exist; `picket list` shows those that do",
+				      id)
+			       : fail_errno("cannot read %s", container->directory);
+
+	const char *path = record_path(container, "state.json");
+
+	find_gofer(container);
+	/* A `create` that was killed at once leaves only the directory. */
+	return access(path, F_OK) ? 0 : read_state(container, path);
+}
+
+bool container_is_current(const struct container *container)
+{
+	char text[64];
+
+	return small_file_read(AT_FDCWD, record_path(container, "pid"), text, sizeof(text)) > 0 &&
+	       strtol(text, NULL, 10) == container->pid;
+}
+
+void container_close(struct container *container)
+{
+	if (container->pidfd >= 0)
+		close(take_fd(&container->pidfd));
+}
+
+static bool gofer_has_ended(const struct container *container, int wait_ms)
+{
+	return container->pidfd < 0 ||
+	       poll(&(struct pollfd){ container->pidfd, POLLIN }, 1, wait_ms) > 0;
+}
+
+static bool is_being_created(const struct container *container)
+{
+	scoped_close int fd = open(container->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB);
+}
+
+enum container_status container_status(const struct container *container)
+{
+	if (!container->pid && is_being_created(container))
+		return CONTAINER_CREATING;
+	if (gofer_has_ended(container, 0))
+		return CONTAINER_STOPPED;
+	if (cgroup_is_frozen(&container->cgroup))
+		return CONTAINER_PAUSED;
+	return access(record_path(container, "created"), F_OK) ? CONTAINER_RUNNING
+							       : CONTAINER_CREATED;
+}
+
+const char *container_status_name(enum container_status status)
+{
+	static const char *const names[] = { "creating", "created", "running", "paused",
+					     "stopped" };
+
+	return names[status];
+}
+
+json_t *container_state(const struct container *container, enum container_status status)
+{
+	return json_pack("{ss ss si ss ss ss ss sO* ss}", "ociVersion", OCI_VERSION, "id",
+			 container->id, "pid", status == CONTAINER_STOPPED ? 0 : container->pid,
+			 "status", container_status_name(status), "bundle", container->bundle,
+			 "rootfs", container->rootfs, "created", container->created, "annotations",
+			 container->annotations.value, "owner", "");
+}
+
+int container_connect(const struct container *container)
+{
+	if (container->foreign_protocol)
+		return fail(
+			"container %s was started by another version of Picket; use that one, or "
+			"stop it with `picket kill %s KILL`",
+			container->id, container->id);
+	return control_connect(container->directory);
+}
+
+int container_start(const struct container *container)
+{
+	scoped_close int control = container_connect(container);
+
+	if (control < 0)
+		return -1;
+	/* Of two that start it at once, only one removes this. */
+	if (unlink(record_path(container, "created")))
+		return fail("cannot start an already running container");
+	if (hooks_run(container, HOOK_START_CONTAINER) ||
+	    control_notify(control, (struct control_request){ .kind = CONTROL_START })) {
+		container_kill(container);
+		return -1;
+	}
+	return hooks_run(container, HOOK_POSTSTART);
+}
+
+int container_kill(const struct container *container)
+{
+	/* The gofer is the first of its pid namespace, so the host ends the rest. */
+	if (pidfd_send_signal(container->pidfd, SIGKILL, NULL, 0) && errno != ESRCH)
+		return fail_errno("cannot kill container %s", container->id);
+	/* Under cgroup v1 a frozen process cannot even die. */
+	return cgroup_is_frozen(&container->cgroup) ? cgroup_freeze(&container->cgroup, false) : 0;
+}
+
+int container_destroy(struct container *container)
+{
+	if (!gofer_has_ended(container, 0) &&
+	    (container_kill(container) || !gofer_has_ended(container, EXIT_WAIT_MS)))
+		return fail("container %s is still running after SIGKILL; try again",
+			    container->id);
+	if (cgroup_remove(&container->cgroup))
+		return -1;
+	remove_record(container);
+	if (container->pid)
+		hooks_run(container, HOOK_POSTSTOP);
+	return failure_status();
+}

@@ -1,0 +1,59 @@
+/*
+ * A container's record, in a directory of its own under --root:
+ *
+ *	state.json	all that is known before anything is made, so that `delete` can undo it
+ *	pid		the gofer and when it started, once there is one
+ *	created		there until `start`
+ *	control		the sentry's socket
+ *
+ * Whether it still runs is never recorded, but asked of the host. Functions return 0 or -1.
+ */
+#pragma once
+
+#include "runsc-compat/cgroup/cgroup.h"
+
+enum container_status {
+	CONTAINER_CREATING,
+	CONTAINER_CREATED,
+	CONTAINER_RUNNING,
+	CONTAINER_PAUSED,
+	CONTAINER_STOPPED,
+};
+
+struct container {
+	const char *id, *directory;
+	const char *bundle, *rootfs, *created;
+	struct node hooks, annotations;
+	struct cgroup cgroup;
+	struct boot_limits limits;
+	bool foreign_protocol; /* its sentry is of another version */
+
+	pid_t pid;
+	int pidfd; /* -1 unless the gofer was found alive */
+};
+
+/* Claims the id and writes the record. It counts as being created while this process lives. */
+int container_create(struct container *container, const char *id, const struct config *config);
+int container_save(const struct container *container);
+int container_set_pid(struct container *container, pid_t pid);
+int container_mark_created(const struct container *container);
+
+bool container_exists(const char *id);
+int container_load(struct container *container, const char *id);
+/* False if its record is gone, or is that of a later container with the same id. */
+bool container_is_current(const struct container *container);
+void container_close(struct container *container);
+
+enum container_status container_status(const struct container *container);
+const char *container_status_name(enum container_status status);
+/* As the OCI specification has it, with runc's additions. NULL without memory. */
+json_t *container_state(const struct container *container, enum container_status status);
+
+/* Gives a connection to its sentry. */
+int container_connect(const struct container *container);
+/* Lets its first process run, between the hooks for that. */
+int container_start(const struct container *container);
+/* Sends SIGKILL to all of it, and does not wait. */
+int container_kill(const struct container *container);
+/* Kills it, waits, removes its cgroup and record, and runs the poststop hooks. */
+int container_destroy(struct container *container);

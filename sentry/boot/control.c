@@ -1,0 +1,132 @@
+#include "sentry/boot/control.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/poller.h"
+#include "sentry/boot/entrant.h"
+#include "sentry/boot/filesystems.h"
+#include "sentry/kernel.h"
+#include "sentry/signal/signal.h"
+#include "sentry/task/run.h"
+#include "sentry/tty/tty.h"
+
+void control_set_limits(const struct boot_limits *limits)
+{
+	kernel.memory_limit = limits->memory;
+	kernel.pids_limit = limits->pids;
+	kernel.cpu_quota_us = limits->cpu_quota_us;
+	kernel.cpu_period_us = limits->cpu_period_us;
+}
+
+static void signal_from_terminal(struct process *process, int signo)
+{
+	struct tty *tty = entrant_terminal(process->pid);
+
+	if (tty && (signo == SIGHUP || signo == SIGINT || signo == SIGQUIT || signo == SIGTSTP ||
+		    signo == SIGWINCH))
+		tty_host_signal(tty, signo);
+	else
+		signal_send_group(process->group->id, signo);
+}
+
+static void deliver_signal(const struct control_request *head)
+{
+	struct process *target = process_find(head->pid);
+
+	if (!target || !signal_is_valid(head->signal))
+		return;
+	if (head->kind == CONTROL_SIGNAL)
+		signal_send_external(target, head->signal);
+	else if (head->kind == CONTROL_TERMINAL_SIGNAL)
+		signal_from_terminal(target, head->signal);
+	else
+		for_each_process(process)
+			signal_send_external(process, head->signal);
+}
+
+static bool describe_process(const struct process *process, struct control_reply *reply)
+{
+	struct task *task = list_first(&process->threads, struct task, link);
+
+	if (!task || !task->thread)
+		return false;
+	reply->kind = CONTROL_PROCESS;
+	reply->value = process->pid;
+	reply->parent = process_parent_pid(process);
+	reply->uid = (int32_t)task->cred->euid;
+	reply->stub_pid = platform_thread_host_pid(task->thread);
+	snprintf(reply->text, sizeof(reply->text), "%s", process->leader->name);
+	return true;
+}
+
+/* Copies the list first, since the reader may be slow. */
+static void list_processes(void *argument)
+{
+	scoped_request struct request *request = argument;
+	scoped_free struct control_reply *replies =
+		new_array(struct control_reply, kernel.task_count + 1);
+	size_t count = 0;
+
+	if (!replies) {
+		request_fail(request, -ENOMEM, "cannot list processes");
+		return;
+	}
+	for_each_process(process)
+		count += count < kernel.task_count && describe_process(process, &replies[count]);
+	replies[count++].kind = CONTROL_READY;
+	for (size_t i = 0; i < count; i++)
+		if (unlocked_host_call(write(request->fds[CONTROL_FD_REPLY], &replies[i],
+					     sizeof(*replies))) < 0)
+			break;
+}
+
+static void exec_process(void *request)
+{
+	entrant_exec(request);
+}
+
+static void serve_request(struct poll_watch *watch, unsigned events)
+{
+	scoped_request struct request *request = request_receive();
+	int error;
+
+	if (!request)
+		return;
+	switch (request->head.kind) {
+	case CONTROL_START:
+		entrant_start_init();
+		break;
+	case CONTROL_SIGNAL:
+	case CONTROL_SIGNAL_ALL:
+	case CONTROL_TERMINAL_SIGNAL:
+		deliver_signal(&request->head);
+		break;
+	case CONTROL_SET_LIMITS:
+		control_set_limits(&request->head.limits);
+		break;
+	case CONTROL_EXEC:
+	case CONTROL_LIST:
+		error = worker_run(request->head.kind == CONTROL_EXEC ? exec_process
+								      : list_processes,
+				   request);
+		if (error)
+			request_fail(request, error, "the sandbox cannot start a thread");
+		else
+			request = NULL;
+		break;
+	default:
+		log_warning("ignoring a control request of kind %u", request->head.kind);
+	}
+}
+
+void control_boot_sandbox(void *argument)
+{
+	static struct poll_watch watch = { CONTROL_FD, serve_request };
+	struct request *request = argument;
+	const struct boot_sandbox *sandbox = request->description;
+
+	if (boot_filesystems(request, sandbox) || entrant_create_init(request, sandbox) ||
+	    poller_add(&watch, EPOLLIN))
+		_exit(EXIT_FAILURE);
+}

@@ -1,0 +1,90 @@
+/*
+ * picket-sentry: a sandbox's kernel. The gofer starts it with no files, no capabilities and no
+ * arguments; what it is to be is the first message on its control socket.
+ */
+#include <signal.h>
+#include <sys/random.h>
+
+#include "base/hash.h"
+#include "base/poller.h"
+#include "sentry/boot/control.h"
+#include "sentry/kernel.h"
+#include "sentry/net/net.h"
+#include "sentry/task/run.h"
+#include "sentry/task/task.h"
+
+static void stub_died(void *task)
+{
+	process_kill(((struct task *)task)->process, SIGKILL);
+}
+
+static int start_platform(const struct boot_sandbox *sandbox)
+{
+	static const enum platform_kind kinds[] = {
+		[BOOT_PLATFORM_DEFAULT] = PLATFORM_DEFAULT,
+		[BOOT_PLATFORM_SECCOMP] = PLATFORM_SECCOMP,
+		[BOOT_PLATFORM_PTRACE] = PLATFORM_PTRACE,
+	};
+	const struct boot_limits *limits = &sandbox->limits;
+	uint64_t cores =
+		limits->cpu_quota_us ? max(limits->cpu_quota_us / limits->cpu_period_us, 1UL) : 0;
+
+	return platform_init(&(struct platform_options){
+		.kind = kinds[sandbox->options.platform],
+		.no_patch = sandbox->options.no_patch,
+		.cpu_budget = min_t(uint64_t, cores, CPU_SETSIZE),
+		.thread_died = stub_died,
+	});
+}
+
+/* Everything that needs a host call which the jail will not allow. */
+static int start_kernel(const struct request *request, const struct boot_sandbox *sandbox)
+{
+	const struct boot_options *options = &sandbox->options;
+	uint64_t seed;
+	int error;
+
+	log_configure(STDERR_FILENO, options->log_level, options->log_json);
+	/* The errors that go with these are passed to the guest. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (getrandom(&seed, sizeof(seed), 0) < 0 || uname(&kernel.uts))
+		return request_fail(request, -errno, "the sentry cannot start");
+	hash_set_seed(seed);
+	if ((error = poller_init()))
+		return request_fail(request, error, "the sentry cannot start its poller");
+	kernel_lock();
+	control_set_limits(&sandbox->limits);
+	kernel_init();
+	if (start_platform(sandbox))
+		return request_fail(
+			request, 0,
+			"this host cannot run the platform; try another with --platform");
+	syscalls_init(options->strace);
+	net_init(options->host_network ? NET_GOFER_NAMESPACE : NET_LOOPBACK_ONLY);
+	return 0;
+}
+
+int main(void)
+{
+	struct request *request = request_receive();
+
+	if (!request || request->head.kind != CONTROL_BOOT) {
+		log_error("picket-sentry is started by picket; see `picket --help`");
+		return EXIT_FAILURE;
+	}
+
+	const struct boot_sandbox *sandbox = request_load(request, sizeof(*sandbox));
+
+	if (!sandbox || start_kernel(request, sandbox))
+		return EXIT_FAILURE;
+
+	int error = jail_enter(platform_info.kind == PLATFORM_PTRACE ? &jail_sentry_ptrace_filter
+								     : &jail_sentry_seccomp_filter);
+
+	if (error || (error = worker_run(control_boot_sandbox, request))) {
+		request_fail(request, error, "the sentry cannot start in its jail");
+		_exit(EXIT_FAILURE);
+	}
+	poller_run();
+}
