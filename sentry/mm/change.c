@@ -10,9 +10,7 @@
 
 bool mm_host_will_agree(const struct mm *mm, size_t committed)
 {
-	/* A change left for later could be overtaken by one that another task makes. */
-	return mm->ref.count == 1 && committed <= MODEST_COMMIT &&
-	       mm->vma_count < MM_MAPPINGS_MAX / 4;
+	return committed <= MODEST_COMMIT && mm->vma_count < MM_MAPPINGS_MAX / 4;
 }
 
 int mm_order(struct task *task, const struct platform_change *change)
