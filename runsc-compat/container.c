@@ -62,9 +62,10 @@ int container_save(const struct container *container)
 {
 	const struct boot_limits *limits = &container->limits;
 	json_t *state = json_pack(
-		"{si si ss ss ss sO* sO* so s{sI sI sI sI}}", "version", STATE_VERSION, "protocol",
-		CONTROL_VERSION, "bundle", container->bundle, "rootfs", container->rootfs,
-		"created", container->created, "hooks", container->hooks.value, "annotations",
+		"{si si ss ss ss sO sO* sO* so s{sI sI sI sI}}", "version", STATE_VERSION,
+		"protocol", CONTROL_VERSION, "bundle", container->bundle, "rootfs",
+		container->rootfs, "created", container->created, "process",
+		container->process.value, "hooks", container->hooks.value, "annotations",
 		container->annotations.value, "cgroup", cgroup_to_json(&container->cgroup),
 		"limits", "memory", (json_int_t)limits->memory, "pids", (json_int_t)limits->pids,
 		"quota", (json_int_t)limits->cpu_quota_us, "period",
@@ -101,6 +102,7 @@ int container_create(struct container *container, const char *id, const struct c
 	container->bundle = config->bundle;
 	container->rootfs = config->mounts[0].source;
 	container->created = timestamp();
+	container->process = config->process_json;
 	container->hooks = config->hooks;
 	container->annotations = config->annotations;
 	resources_to_limits(&config->resources, &container->limits);
@@ -136,6 +138,13 @@ int container_mark_created(const struct container *container)
 	if (mknod(record_path(container, "created"), S_IFREG | 0600, 0))
 		return fail_errno("cannot write to %s", container->directory);
 	return 0;
+}
+
+int container_open_status(const struct container *container)
+{
+	int fd = open(record_path(container, "status"), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	return fd < 0 ? fail_errno("cannot write to %s", container->directory) : fd;
 }
 
 bool container_exists(const char *id)
@@ -178,6 +187,7 @@ static int read_state(struct container *container, const char *path)
 	container->bundle = node_required_string(node_get(state, "bundle"));
 	container->rootfs = node_required_string(node_get(state, "rootfs"));
 	container->created = node_required_string(node_get(state, "created"));
+	container->process = node_get(state, "process");
 	container->hooks = node_get(state, "hooks");
 	container->annotations = node_get(state, "annotations");
 	container->limits = (struct boot_limits){
@@ -245,6 +255,13 @@ enum container_status container_status(const struct container *container)
 							       : CONTAINER_CREATED;
 }
 
+int container_load_live(struct container *container, const char *id)
+{
+	if (container_load(container, id))
+		return -1;
+	return gofer_has_ended(container, 0) ? fail("container %s is not running", id) : 0;
+}
+
 const char *container_status_name(enum container_status status)
 {
 	static const char *const names[] = { "creating", "created", "running", "paused",
@@ -287,6 +304,17 @@ int container_start(const struct container *container)
 		return -1;
 	}
 	return hooks_run(container, HOOK_POSTSTART);
+}
+
+int container_wait(const struct container *container)
+{
+	/* Opened first, since whoever ran the container may delete it as soon as it ends. */
+	scoped_close int fd = open(record_path(container, "status"), O_RDONLY | O_CLOEXEC);
+	uint8_t status;
+
+	while (!gofer_has_ended(container, -1))
+		;
+	return read(fd, &status, sizeof(status)) > 0 ? status : STATUS_SIGNALLED + SIGKILL;
 }
 
 int container_kill(const struct container *container)

@@ -4,6 +4,7 @@
  *	state.json	all that is known before anything is made, so that `delete` can undo it
  *	pid		the gofer and when it started, once there is one
  *	created		there until `start`
+ *	status		the guest's exit status, once the gofer has written it
  *	control		the sentry's socket
  *
  * Whether it still runs is never recorded, but asked of the host. Functions return 0 or -1.
@@ -23,7 +24,7 @@ enum container_status {
 struct container {
 	const char *id, *directory;
 	const char *bundle, *rootfs, *created;
-	struct node hooks, annotations;
+	struct node process, hooks, annotations;
 	struct cgroup cgroup;
 	struct boot_limits limits;
 	bool foreign_protocol; /* its sentry is of another version */
@@ -38,8 +39,13 @@ int container_save(const struct container *container);
 int container_set_pid(struct container *container, pid_t pid);
 int container_mark_created(const struct container *container);
 
+/* Gives the descriptor to which the gofer writes the exit status, as one byte. */
+int container_open_status(const struct container *container);
+
 bool container_exists(const char *id);
 int container_load(struct container *container, const char *id);
+/* The same, but it is a failure unless the container has a sandbox. */
+int container_load_live(struct container *container, const char *id);
 /* False if its record is gone, or is that of a later container with the same id. */
 bool container_is_current(const struct container *container);
 void container_close(struct container *container);
@@ -53,6 +59,8 @@ json_t *container_state(const struct container *container, enum container_status
 int container_connect(const struct container *container);
 /* Lets its first process run, between the hooks for that. */
 int container_start(const struct container *container);
+/* Waits for its end, and gives its status as a shell does. */
+int container_wait(const struct container *container);
 /* Sends SIGKILL to all of it, and does not wait. */
 int container_kill(const struct container *container);
 /* Kills it, waits, removes its cgroup and record, and runs the poststop hooks. */

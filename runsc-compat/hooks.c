@@ -71,10 +71,8 @@ static int run_as_guest(const struct container *container, struct hook *hook, co
 {
 	struct stdio stdio = { .fds = { input, output, output }, .count = 3 };
 	struct process_config process = { 0 };
-	struct node config;
 
-	if (document_load(arena_printf("%s/config.json", container->bundle) ?: "", &config) ||
-	    config_read_process(node_get(config, "process"), &process))
+	if (config_read_process(container->process, &process))
 		return -1;
 	process.arguments = hook->arguments;
 	process.arguments.items[0] = hook->path;

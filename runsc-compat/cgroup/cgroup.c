@@ -30,23 +30,27 @@ static bool has_controller(const char *list, const char *name, size_t length)
 	return false;
 }
 
+static const char *directory_of(const struct cgroup *cgroup, const char *name)
+{
+	for (size_t i = 0; i < cgroup->count; i++)
+		if (cgroup->unified ||
+		    has_controller(cgroup->directories[i].controllers, name, strcspn(name, ".")))
+			return cgroup->directories[i].path;
+	return NULL;
+}
+
 const char *cgroup_file(const struct cgroup *cgroup, const char *name)
 {
-	for (size_t i = 0; i < cgroup->count; i++) {
-		const struct cgroup_directory *directory = &cgroup->directories[i];
+	const char *directory = directory_of(cgroup, name);
 
-		if (cgroup->unified ||
-		    has_controller(directory->controllers, name, strcspn(name, ".")))
-			return arena_printf("%s/%s", directory->path, name);
-	}
-	return NULL;
+	return directory ? arena_printf("%s/%s", directory, name) : NULL;
 }
 
 bool cgroup_read(const struct cgroup *cgroup, const char *name, char *text, size_t size)
 {
-	const char *path = cgroup_file(cgroup, name);
+	scoped_close int directory = open(directory_of(cgroup, name) ?: "", O_PATH | O_CLOEXEC);
 
-	return path && small_file_read(AT_FDCWD, path, text, size) >= 0;
+	return small_file_read(directory, name, text, size) >= 0;
 }
 
 /* Cleaned alone, so that ".." cannot lead out of the hierarchy. */

@@ -39,6 +39,10 @@ int cgroup_freeze(const struct cgroup *cgroup, bool frozen);
 bool cgroup_is_frozen(const struct cgroup *cgroup);
 int cgroup_remove(const struct cgroup *cgroup);
 
+/* In the form of `runc events --stats`. NULL without memory. */
+json_t *cgroup_statistics(const struct cgroup *cgroup);
+uint64_t cgroup_oom_kills(const struct cgroup *cgroup);
+
 json_t *cgroup_to_json(const struct cgroup *cgroup);
 int cgroup_from_json(struct cgroup *cgroup, struct node node);
 

@@ -1,4 +1,4 @@
-/* state and list. */
+/* state, wait and list. */
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
@@ -17,6 +17,19 @@ static int run_state(char **operands)
 	if (container_load(&container, operands[0]))
 		return -1;
 	return document_print(container_state(&container, container_status(&container)), true);
+}
+
+static int run_wait(char **operands)
+{
+	struct container container;
+
+	if (container_load(&container, operands[0]))
+		return -1;
+	if (container_status(&container) == CONTAINER_CREATING)
+		return fail("container %s is still being created; try again", container.id);
+	return document_print(
+		json_pack("{ss si}", "id", container.id, "exitStatus", container_wait(&container)),
+		false);
 }
 
 static const char *text_of(json_t *state, const char *key)
@@ -98,6 +111,16 @@ static int run_list(char **operands)
 const struct command command_state = {
 	"state",	  "ID", "print a container's state as JSON", "picket state web", 1, 1,
 	.run = run_state,
+};
+
+const struct command command_wait = {
+	"wait",
+	"ID",
+	"wait for a container to end, and print its status as JSON",
+	"picket wait web",
+	1,
+	1,
+	.run = run_wait,
 };
 
 static const struct flag list_flags[] = {

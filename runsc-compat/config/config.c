@@ -129,6 +129,7 @@ int config_load(const char *bundle, struct config *config)
 	config->masked_paths = read_paths(node_get(platform, "maskedPaths"));
 	config->read_only_paths = read_paths(node_get(platform, "readonlyPaths"));
 	config->cgroups_path = node_string(node_get(platform, "cgroupsPath"), "");
+	config->process_json = node_get(root, "process");
 	config->hooks = node_get(root, "hooks");
 	config->annotations = node_get(root, "annotations");
 	read_sysctls(node_get(platform, "sysctl"), config);

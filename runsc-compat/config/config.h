@@ -73,7 +73,7 @@ struct config {
 	struct sock_fprog seccomp;
 	const char *cgroups_path;
 	struct resources resources;
-	struct node hooks, annotations;
+	struct node process_json, hooks, annotations;
 
 	bool host_network, ordinary_init;
 };

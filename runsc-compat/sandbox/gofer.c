@@ -154,5 +154,10 @@ void gofer_main(const struct launch *launch, int channel)
 			  sigabbrev_np(WTERMSIG(status)) ?: "RT");
 	while (waitpid(-1, NULL, __WALL) > 0)
 		;
-	_exit(shell_status(status));
+
+	uint8_t exit_status = shell_status(status);
+
+	if (launch->status_file >= 0 && write(launch->status_file, &exit_status, 1) < 0)
+		log_warning("cannot record the exit status for `picket wait`");
+	_exit(exit_status);
 }

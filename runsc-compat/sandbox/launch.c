@@ -45,6 +45,7 @@ static pid_t usher_run(const struct launch *launch, int channel, int gofer_chann
 		       launch->control,
 		       launch->sentry_control,
 		       launch->sentry_program,
+		       launch->status_file,
 		       launch->stdio->terminal,
 		       options.log_fd,
 		       options.debug_log_fd };
@@ -136,6 +137,7 @@ static int open_control(struct launch *launch)
 	if (launch->container) {
 		launch->sentry_control = control_bind(launch->container->directory);
 		launch->control = container_connect(launch->container);
+		launch->status_file = container_open_status(launch->container);
 		return failure_status();
 	}
 	if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends))
@@ -149,7 +151,8 @@ static void close_children_ends(struct launch *launch)
 {
 	close_at_exit(&launch->sentry_control);
 	close_at_exit(&launch->sentry_program);
-	launch->sentry_control = launch->sentry_program = -1;
+	close_at_exit(&launch->status_file);
+	launch->sentry_control = launch->sentry_program = launch->status_file = -1;
 }
 
 static int start_processes(struct launch *launch)
@@ -176,7 +179,7 @@ static int start_processes(struct launch *launch)
 
 int sandbox_launch(struct launch *launch)
 {
-	launch->gofer = launch->control = launch->sentry_control = -1;
+	launch->gofer = launch->control = launch->sentry_control = launch->status_file = -1;
 	if (!start_processes(launch))
 		return 0;
 

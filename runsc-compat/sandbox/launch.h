@@ -24,7 +24,7 @@ struct launch {
 	bool reached_sandbox; /* the namespaces worked, whatever failed later */
 
 	/* For the children. */
-	int sentry_control, sentry_program;
+	int sentry_control, sentry_program, status_file;
 };
 
 /*
