@@ -329,6 +329,13 @@ static struct host_fd *tmpfs_map(struct task *task, struct file *file, bool shar
 	return move_to_memfd(node) ? err_ptr(-ENOMEM) : host_fd_get(node->memfd);
 }
 
+static struct host_fd *tmpfs_host_fd(struct file *file)
+{
+	struct host_fd *memfd = tmpfs_node_of(file->inode)->memfd;
+
+	return memfd ? host_fd_get(memfd) : NULL;
+}
+
 const struct file_ops tmpfs_file_ops = {
 	.seekable = true,
 	.read = tmpfs_read,
@@ -336,5 +343,6 @@ const struct file_ops tmpfs_file_ops = {
 	.seek = tmpfs_seek,
 	.allocate = tmpfs_allocate,
 	.map = tmpfs_map,
+	.host_fd = tmpfs_host_fd,
 	.fcntl = tmpfs_fcntl,
 };
