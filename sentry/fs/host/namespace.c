@@ -162,7 +162,7 @@ int host_rename(struct task *task, struct dentry *source, struct dentry *directo
 	if (!error && target && !exchange)
 		host_inode_unlinked(host_inode_of(target->inode), pin);
 	host_watch_drain();
-	finish(&from, error, exchange ? target->inode : NULL);
+	finish(&from, error, target && exchange ? target->inode : NULL);
 	finish(&to, error, source->inode);
 	return error;
 }
