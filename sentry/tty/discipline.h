@@ -23,6 +23,8 @@ struct discipline {
 
 	struct ring output;
 	unsigned column, line_column; /* of the cursor, and of the start of the edited line */
+	size_t echoes_at; /* where the echoes of this batch of keys start, for a signal to drop them
+			   */
 	bool stopped, stopped_by_program;
 	size_t released; /* while stopped, how much of the output came before the stop */
 

@@ -9,7 +9,11 @@
 #define END_OF_FILE (ENDS_LINE | _POSIX_VDISABLE)
 #define MARK_BYTE 0xff
 
-enum erasure { ERASE_CHARACTER, ERASE_WORD, ERASE_LINE };
+enum erasure {
+	ERASE_CHARACTER,
+	ERASE_WORD,
+	ERASE_LINE
+};
 
 static uint16_t cell_at(const struct discipline *line, size_t index)
 {
@@ -239,16 +243,17 @@ static bool control_flow(struct discipline *line, uint8_t key)
 
 static bool raise_signal(struct discipline *line, uint8_t key)
 {
-	int signal = is_key(line, key, VINTR) ? SIGINT :
-		     is_key(line, key, VQUIT) ? SIGQUIT :
-		     is_key(line, key, VSUSP) ? SIGTSTP :
-						0;
+	int signal = is_key(line, key, VINTR)	? SIGINT
+		     : is_key(line, key, VQUIT) ? SIGQUIT
+		     : is_key(line, key, VSUSP) ? SIGTSTP
+						: 0;
 
 	if (!signal || !has_local_flag(line, ISIG))
 		return false;
 	job_control_signal(line->tty, signal);
 	if (!has_local_flag(line, NOFLSH)) {
 		discard_input(line);
+		ring_truncate(&line->output, line->echoes_at);
 		output_flush(line);
 	}
 	if (has_input_flag(line, IXON))
@@ -312,6 +317,7 @@ bool input_process(struct discipline *line)
 	size_t waiting = line->keys.length;
 	uint8_t key;
 
+	line->echoes_at = line->output.length;
 	while (has_room(line) && ring_take(&line->keys, &key, 1))
 		receive_key(line, key);
 	return line->keys.length < waiting;

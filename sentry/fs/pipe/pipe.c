@@ -1,6 +1,7 @@
 #include <sys/ioctl.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/mount.h"
 #include "sentry/fs/pipe/ends.h"
 #include "sentry/signal/signal.h"
 
@@ -51,6 +52,11 @@ static void pipe_free(struct inode *inode)
 struct pipe *pipe_of_file(const struct file *file)
 {
 	return file->ops == &pipe_ops ? file->inode->pipe : NULL;
+}
+
+static bool is_fifo(const struct file *file)
+{
+	return file->path.mount != mount_of_unnamed();
 }
 
 int pipe_await_data(struct task *task, struct pipe *pipe, bool nonblock)
@@ -151,7 +157,7 @@ static ssize_t pipe_file_write(struct task *task, struct file *file, struct file
 		moved = write_new_pages(task, file, io);
 	}
 	/* Only a FIFO, which has a name, keeps its times. */
-	if (done && file->path.dentry->parent && file->inode->fs->type->in_memory)
+	if (done && is_fifo(file) && file->inode->fs->type->in_memory)
 		inode_touch(file->inode);
 	/* Linux reports a short write, not the error, once any byte has moved. */
 	return done || moved >= 0 ? done : moved;
@@ -221,15 +227,16 @@ static struct waitq *pipe_poll_queue(struct file *file)
 }
 
 /*
- * A reader that finds no writer sees no hang-up until one has come and gone, so its `private`
- * keeps the number of writers that there had been.
+ * A FIFO's reader that finds no writer sees no hang-up until one has come and gone, so its
+ * `private` keeps the number of writers that there had been.
  */
 static void pipe_join(struct file *file)
 {
 	struct pipe *pipe = file->inode->pipe;
 	bool first = (file->readable && !pipe->readers) || (file->writable && !pipe->writers);
 
-	file->private = (void *)(uintptr_t)(pipe->writers ? 0 : pipe->write_opens);
+	file->private =
+		(void *)(uintptr_t)(is_fifo(file) && !pipe->writers ? pipe->write_opens : 0);
 	pipe->readers += file->readable;
 	pipe->read_opens += file->readable;
 	pipe->writers += file->writable;
@@ -306,7 +313,7 @@ int fifo_open(struct task *task, struct file *file)
 {
 	struct inode *inode = file->inode;
 	/* A pipe that is opened again through /proc never waits for its other end. */
-	bool named = file->path.dentry->parent, nonblock = file->flags & O_NONBLOCK;
+	bool named = is_fifo(file), nonblock = file->flags & O_NONBLOCK;
 	int error = 0;
 
 	if (!file->readable && !file->writable)
