@@ -34,6 +34,14 @@
 	syscall
 .endm
 
+/* r14 holds the signal, or 0. */
+.macro follow_parent_in_death
+	test %r14, %r14
+	jz 9f
+	host_call __NR_prctl, $PR_SET_PDEATHSIG, %r14
+9:
+.endm
+
 .macro call_on_empty_stack function
 	lea CHANNEL_SIZE(%rdi), %rsp
 	call \function
@@ -152,10 +160,8 @@ symbol stub_clone
 	jmp 3f
 2:	host_call __NR_mmap, %rbx, $CHANNEL_SIZE, $PROT_READ_WRITE, $MAP_SHARED_FIXED, %r12, %r13
 	host_call __NR_madvise, %rbx, $CHANNEL_SIZE, $MADV_DONTFORK
-3:	test %r14, %r14
-	jz 4f
-	host_call __NR_prctl, $PR_SET_PDEATHSIG, %r14
-4:	mov %rbx, %rdi
+3:	follow_parent_in_death
+	mov %rbx, %rdi
 	jmp start
 
 symbol stub_access_start
@@ -195,7 +201,7 @@ inject_clone:
 	test %rax, %rax
 	jz 1f
 	int3
-1:	host_call __NR_prctl, $PR_SET_PDEATHSIG, %r14
+1:	follow_parent_in_death
 	lea stub_image_start(%rip), %rbx
 	mov (%rbx), %ebp
 2:	host_call __NR_futex, %rbx, $FUTEX_WAIT_PRIVATE, %rbp
