@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
+#include <time.h>
 
 #include "tests/guest/harness.h"
 
@@ -14,6 +15,11 @@ static struct stat status_of(const char *path)
 
 	OK(lstat(path, &status));
 	return status;
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
 static int count_names(const char *path)
@@ -188,6 +194,18 @@ TEST(a_write_through_a_mapping_moves_the_time)
 	OK(munmap(bytes, 4));
 	CHECK(status_of("file").st_mtime > 1);
 	CHECK_STR(read_file("file"), "next");
+}
+
+TEST(keeping_the_owner_still_moves_the_change_time)
+{
+	int fd = create_file("file", "");
+	struct timespec made = status_of("file").st_ctim, now;
+
+	do
+		OK(clock_gettime(CLOCK_REALTIME_COARSE, &now));
+	while (!is_later(now, made));
+	OK(fchown(fd, 0, 0));
+	CHECK(is_later(status_of("file").st_ctim, made));
 }
 
 TEST(new_files_belong_to_their_maker)

@@ -1,5 +1,4 @@
 /* The attributes, link texts and extended attributes of host files. */
-#include "base/lock.h"
 #include "sentry/fs/host/file.h"
 #include "sentry/fs/host/names.h"
 #include "sentry/fs/host/operations.h"
@@ -87,10 +86,32 @@ static struct gofer_time time_to_set(bool wanted, struct timespec time)
 	return (struct gofer_time){ time.tv_sec, wanted ? time.tv_nsec : UTIME_OMIT };
 }
 
+/*
+ * Giving a file the owner or mode that it has only moves its ctime to the clock's present tick. If
+ * it is there already, nothing is left to do. Programs do this to files that they have just made.
+ */
+static bool changes_nothing(struct inode *inode, const struct attribute_change *change)
+{
+	const struct attributes *attr = &inode->attr;
+
+	if (change->mask & ~(CHANGE_MODE | CHANGE_UID | CHANGE_GID) ||
+	    list_empty(&host_inode_of(inode)->open_files) ||
+	    host_file_refresh(host_inode_of(inode)))
+		return false;
+	if ((change->mask & CHANGE_MODE && change->mode != (attr->mode & MODE_PERMISSIONS)) ||
+	    (change->mask & CHANGE_UID && change->uid != attr->uid) ||
+	    (change->mask & CHANGE_GID && change->gid != attr->gid))
+		return false;
+	return attr->ctime.tv_sec >= 0 &&
+	       ns_from_timespec(attr->ctime) >= clock_read(CLOCK_REALTIME_COARSE);
+}
+
 int host_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
 {
 	unsigned mask = change->mask;
 
+	if (changes_nothing(dentry->inode, change))
+		return 0;
 	if (mask & CHANGE_SIZE && change->file && change->file->writable) {
 		int error = host_file_truncate(change->file, change->size);
 
