@@ -123,7 +123,7 @@ static long sys_timerfd_create(struct task *task, clockid_t clock, int flags)
 {
 	if (flags & ~(TFD_CLOEXEC | TFD_NONBLOCK))
 		return -EINVAL;
-	return fd_install(task, timer_file_create(task, clock, flags & TFD_NONBLOCK),
+	return fd_install(task, timer_file_create(clock, flags & TFD_NONBLOCK),
 			  flags & TFD_CLOEXEC);
 }
 SYSCALL(timerfd_create, INT, HEX);

@@ -29,6 +29,17 @@ struct list *futex_bucket(const struct memory_key *key)
 	return bucket;
 }
 
+static bool is_readable(struct task *task, guest_addr address)
+{
+	const struct vma *vma = mm_find(task->mm, address);
+	uint32_t value;
+
+	if (!vma || !vma->prot)
+		return false;
+	/* Only the host knows whether the page is past the end of its file. */
+	return !vma->file || !copy_from_guest_now(task, &value, address, sizeof(value));
+}
+
 int futex_key(struct task *task, struct futex_word word, struct memory_key *key)
 {
 	if (word.address % sizeof(uint32_t))
@@ -38,8 +49,7 @@ int futex_key(struct task *task, struct futex_word word, struct memory_key *key)
 	*key = (struct memory_key){ task->mm, word.address };
 	if (!word.shared)
 		return 0;
-	if (!mm_accessible(task->mm, word.address, sizeof(uint32_t), PROT_READ) ||
-	    mm_key(task->mm, word.address, key))
+	if (!is_readable(task, word.address) || mm_key(task->mm, word.address, key))
 		return -EFAULT;
 	/* In Linux a shared operation never meets a private one, even on the same word. */
 	key->offset |= 1;

@@ -13,6 +13,14 @@
 #define SYSCALL_INSTRUCTION_SIZE 2
 #define TRAP_PAGE_FAULT 14
 
+/* The bits of a page fault's error code. */
+enum {
+	FAULT_PROTECTION = 1 << 0,
+	FAULT_WRITE = 1 << 1,
+	FAULT_USER = 1 << 2,
+	FAULT_FETCH = 1 << 4,
+};
+
 static void repeat_syscall(struct user_regs_struct *regs, uint64_t number)
 {
 	regs->rax = number;
@@ -134,6 +142,18 @@ void signal_deliver(struct task *task)
 	signal_review(task);
 }
 
+/* For a platform that is not told the code. A write to a page with no access looks like a read. */
+static uint64_t infer_error_code(struct task *task, const siginfo_t *info)
+{
+	guest_addr address = (guest_addr)info->si_addr;
+
+	if (address == task->regs.rip)
+		return FAULT_USER | FAULT_FETCH;
+	if (info->si_signo == SIGSEGV && mm_accessible(task->mm, address, 1, PROT_READ))
+		return FAULT_USER | FAULT_WRITE | FAULT_PROTECTION;
+	return FAULT_USER;
+}
+
 void signal_fault(struct task *task, const struct platform_event *event)
 {
 	siginfo_t info = { .si_signo = event->fault.signo, .si_code = event->fault.code };
@@ -144,8 +164,11 @@ void signal_fault(struct task *task, const struct platform_event *event)
 	info.si_addr = (void *)event->fault.address;
 	task->signals.trap_number = event->fault.trap_number;
 	task->signals.error_code = event->fault.error_code;
-	if (event->fault.trap_number == TRAP_PAGE_FAULT)
+	if (event->fault.trap_number == TRAP_PAGE_FAULT) {
 		task->signals.fault_address = event->fault.address;
+		if (!event->fault.error_code)
+			task->signals.error_code = infer_error_code(task, &info);
+	}
 	signal_force(task, &info);
 }
 

@@ -30,11 +30,6 @@ int guest_clock_find(struct task *task, clockid_t id, struct guest_clock *clock)
 	case CLOCK_THREAD_CPUTIME_ID:
 		clock->task = task;
 		return 0;
-	case CLOCK_REALTIME_ALARM:
-	case CLOCK_BOOTTIME_ALARM:
-		clock->host = id == CLOCK_REALTIME_ALARM ? CLOCK_REALTIME : CLOCK_BOOTTIME;
-		clock->alarm = true;
-		return 0;
 	case CLOCK_REALTIME:
 	case CLOCK_MONOTONIC:
 	case CLOCK_MONOTONIC_RAW:
@@ -55,13 +50,9 @@ static bool is_coarse(clockid_t id)
 
 int guest_clock_find_for_timer(struct task *task, clockid_t id, struct guest_clock *clock)
 {
-	int error = guest_clock_find(task, id, clock);
-
-	if (error)
-		return error;
-	if (is_coarse(id) || id == CLOCK_MONOTONIC_RAW)
+	if (is_coarse(id) || id == CLOCK_MONOTONIC_RAW || clock_is_alarm(id))
 		return -EOPNOTSUPP;
-	return clock->alarm && !task_capable(task, CAP_WAKE_ALARM) ? -EPERM : 0;
+	return guest_clock_find(task, id, clock);
 }
 
 void guest_clock_hold(struct guest_clock *clock)

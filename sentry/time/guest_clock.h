@@ -19,12 +19,17 @@ struct guest_clock {
 	struct task *task;
 	struct process *process;
 	enum cpu_measure measure;
-	bool alarm; /* a timer on it would wake a suspended machine */
 };
+
+/* These wake a suspended machine, and Picket lacks them as Linux does without a hardware clock. */
+static inline bool clock_is_alarm(clockid_t id)
+{
+	return id == CLOCK_REALTIME_ALARM || id == CLOCK_BOOTTIME_ALARM;
+}
 
 /* Returns 0 or -EINVAL. */
 int guest_clock_find(struct task *task, clockid_t id, struct guest_clock *clock);
-/* The same for a clock to sleep or set a timer on, with -EOPNOTSUPP and -EPERM besides. */
+/* The same for a clock to sleep or set a timer on, with -EOPNOTSUPP besides. */
 int guest_clock_find_for_timer(struct task *task, clockid_t id, struct guest_clock *clock);
 
 static inline bool guest_clock_is_cpu(const struct guest_clock *clock)

@@ -112,21 +112,18 @@ static const struct file_ops timer_file_ops = {
 	.release = timer_file_release,
 };
 
-struct file *timer_file_create(struct task *task, clockid_t clock_id, int flags)
+struct file *timer_file_create(clockid_t clock_id, int flags)
 {
-	struct guest_clock clock;
-	int error = guest_clock_find_for_timer(task, clock_id, &clock);
-
-	if (error == -EPERM)
-		return err_ptr(error);
-	if (error || guest_clock_is_cpu(&clock) || clock_id == CLOCK_TAI)
+	if (clock_is_alarm(clock_id))
+		return err_ptr(-EPERM);
+	if (clock_id != CLOCK_REALTIME && clock_id != CLOCK_MONOTONIC && clock_id != CLOCK_BOOTTIME)
 		return err_ptr(-EINVAL);
 
 	struct timer_file *timer = new_object(struct timer_file);
 
 	if (!timer)
 		return err_ptr(-ENOMEM);
-	countdown_init(&timer->countdown, &clock, on_expiry);
+	countdown_init(&timer->countdown, &(struct guest_clock){ clock_id }, on_expiry);
 	timer->clock_id = clock_id;
 	waitq_init(&timer->readable);
 

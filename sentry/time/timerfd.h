@@ -5,7 +5,7 @@
 #include "sentry/time/countdown.h"
 
 /* `flags` may have O_NONBLOCK. Gives an error pointer on failure. */
-struct file *timer_file_create(struct task *task, clockid_t clock_id, int flags);
+struct file *timer_file_create(clockid_t clock_id, int flags);
 
 /* These return 0, or -EINVAL if `file` is of another kind. `flags` are TFD_TIMER_*. */
 int timer_file_get(struct file *file, struct countdown_setting *setting);

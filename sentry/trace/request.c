@@ -27,6 +27,18 @@ static int trace_me(struct task *task)
 	return parent->exiting ? 0 : tracee_attach(task, parent, false, 0);
 }
 
+/* May block. A task that was already stopped takes requests as soon as the attach returns. */
+static void take_over_stop(struct task *tracer, struct task *target)
+{
+	scoped_task struct task *held = task_get(target);
+
+	tracee_request_trap(held->tracee);
+	/* The tracee wakes its tracer as it stops, unless it is killed first. */
+	while (held->signals.must_trap && !held->exiting &&
+	       !waitq_wait_killable(tracer, &held->process->thread_exited))
+		;
+}
+
 static int attach(struct task *tracer, struct task *target, bool seize, unsigned options)
 {
 	if (target->process == tracer->process || target->exiting || target->tracee ||
@@ -37,10 +49,10 @@ static int attach(struct task *tracer, struct task *target, bool seize, unsigned
 
 	if (error)
 		return error;
-	if (target->signals.stopped)
-		tracee_request_trap(target->tracee);
 	if (!seize)
 		signal_send_task(target, &(siginfo_t){ .si_signo = SIGSTOP, .si_code = SI_KERNEL });
+	if (target->signals.stopped)
+		take_over_stop(tracer, target);
 	return 0;
 }
 

@@ -222,6 +222,7 @@ static int stop(struct task *task, int code, siginfo_t *info, uint64_t message)
 	task->signals.must_trap = false;
 	job_notify_tracer(task, tracee->tracer, is_job_stop ? CLD_STOPPED : CLD_TRAPPED,
 			  code & 0x7f);
+	task_wake(tracee->tracer);
 	serve_tracer(task, tracee);
 	tracee->stopped = tracee->listening = task->signals.trapped = false;
 	signal_review(task);
@@ -315,6 +316,13 @@ bool ptrace_report_signal(struct task *task, siginfo_t *info)
 	return false;
 }
 
+/* The stop that it was for has been ended by SIGCONT. */
+static void cancel_trap(struct task *task)
+{
+	task->signals.must_trap = false;
+	task_wake(task->tracee->tracer);
+}
+
 void ptrace_report_trap(struct task *task)
 {
 	int signo = task->process->signals.stop_signal;
@@ -324,7 +332,7 @@ void ptrace_report_trap(struct task *task)
 	else if (signo)
 		stop(task, signo, NULL, 0);
 	else
-		task->signals.must_trap = false;
+		cancel_trap(task);
 }
 
 void ptrace_before_handler(struct task *task)

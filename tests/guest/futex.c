@@ -70,6 +70,8 @@ TEST(futex_is_the_same_through_two_mappings_of_a_file)
 
 	CHECK_EQ(futex(other, FUTEX_WAKE, 1, 0, NULL, 0), 1);
 	CHECK_EQ(reap(child), 0);
+	OK(ftruncate(fd, 0));
+	CHECK_ERRNO(futex(other, FUTEX_WAKE, 1, 0, NULL, 0), EFAULT);
 }
 
 TEST(futex_requeue_wakes_some_and_moves_others)

@@ -231,6 +231,7 @@ TEST(stopped_process_stays_stopped_across_attach_and_detach)
 
 	CHECK_EQ(waitpid(child, NULL, WUNTRACED), child);
 	OK(ptrace(PTRACE_ATTACH, child, 0, 0));
+	CHECK_EQ(registers(child).orig_rax, SYS_tgkill);
 	CHECK_EQ(next_stop(child), SIGSTOP);
 	OK(ptrace(PTRACE_DETACH, child, 0, 0));
 	usleep(10000);
