@@ -68,6 +68,7 @@ static void assume_identity(struct task *task, struct exec_identity *identity,
 	bool readable = !inode_permission(task, program->file->inode, R_OK);
 	struct rlimit *stack = &task->process->rlimits[RLIMIT_STACK];
 
+	exec_settle_identity(task, identity);
 	task->mm->dumpable = readable && cred->euid == cred->uid && cred->egid == cred->gid;
 	task_set_cred(task, cred_get(cred));
 	task->personality &=
@@ -141,7 +142,7 @@ int task_exec_program(struct task *task, struct program *program)
 	int error = loader_prepare(task, program);
 
 	if (!error)
-		error = exec_work_out_identity(task, program->file, &identity);
+		error = exec_prepare_identity(task, program->file, &identity);
 	if (!error)
 		error = replace_program(task, program, &identity);
 	cred_put(identity.cred);

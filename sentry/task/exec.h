@@ -19,12 +19,24 @@ int task_exec(struct task *task, const struct exec_request *request);
 /* For a program whose file, path and strings are filled in. */
 int task_exec_program(struct task *task, struct program *program);
 
+struct file_capabilities {
+	bool present, effective;
+	capability_set permitted, inheritable;
+};
+
 /* What a task becomes by executing a file. */
 struct exec_identity {
 	struct cred *cred; /* a reference */
-	bool secure;	   /* the program must distrust its environment */
+	struct file_capabilities file;
+	/* Once it is settled. */
+	bool secure; /* the program must distrust its environment */
 	bool clears_personality;
 };
 
-/* May block. Applies set-uid, set-gid and file capabilities. Returns 0 or -errno. */
-int exec_work_out_identity(struct task *task, struct file *file, struct exec_identity *identity);
+/* May block. Reads what the file offers: set-uid, set-gid and capabilities. Returns 0 or -errno. */
+int exec_prepare_identity(struct task *task, struct file *file, struct exec_identity *identity);
+/*
+ * Decides how much of that the task gets. Nothing may block between this and taking on the
+ * credentials, or a tracer could attach to a task that is about to be privileged.
+ */
+void exec_settle_identity(const struct task *task, struct exec_identity *identity);

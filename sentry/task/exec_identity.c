@@ -6,11 +6,6 @@
 #include "sentry/fs/vfs.h"
 #include "sentry/task/exec.h"
 
-struct file_capabilities {
-	bool present, effective;
-	capability_set permitted, inheritable;
-};
-
 static int read_file_capabilities(struct task *task, struct file *file,
 				  struct file_capabilities *result)
 {
@@ -86,9 +81,9 @@ static void withhold_privilege(const struct task *task, struct cred *cred)
 	cred->permitted &= task->cred->permitted;
 }
 
-static void transform(const struct task *task, struct file_capabilities *file,
-		      struct exec_identity *identity)
+void exec_settle_identity(const struct task *task, struct exec_identity *identity)
 {
+	struct file_capabilities *file = &identity->file;
 	const struct cred *old = task->cred;
 	struct cred *cred = identity->cred;
 	bool is_set_id = cred->euid != old->uid || cred->egid != old->gid;
@@ -118,7 +113,7 @@ static bool file_capabilities_matter(const struct cred *cred)
 	       cred->ambient;
 }
 
-int exec_work_out_identity(struct task *task, struct file *file, struct exec_identity *identity)
+int exec_prepare_identity(struct task *task, struct file *file, struct exec_identity *identity)
 {
 	bool may_grant = !(file->path.mount->flags & MOUNT_NO_SUID);
 	struct file_capabilities capabilities = { 0 };
@@ -142,6 +137,6 @@ int exec_work_out_identity(struct task *task, struct file *file, struct exec_ide
 	if (capabilities.effective && (capabilities.permitted & ~cred->permitted))
 		return -EPERM;
 	identity->cred = take(cred);
-	transform(task, &capabilities, identity);
+	identity->file = capabilities;
 	return 0;
 }

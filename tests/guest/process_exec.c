@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 
 #include "harness.h"
@@ -115,6 +117,20 @@ TEST(set_uid_applies_unless_new_privileges_are_off)
 	CHECK_EQ(identity_as_user(program), IS_OWNER | IS_SECURE);
 	OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	CHECK_EQ(identity_as_user(program), IS_DUMPABLE);
+}
+
+TEST(traced_program_gains_nothing)
+{
+	const char *program = copy_program(04755);
+
+	OK(setuid(USER));
+
+	pid_t child = SPAWN(OK(ptrace(PTRACE_TRACEME, 0, 0, 0));
+			    become(program, "exec_report_identity", NULL));
+
+	OK(waitpid(child, NULL, 0));
+	OK(ptrace(PTRACE_CONT, child, 0, 0));
+	CHECK_EQ(reap(child) & IS_OWNER, 0);
 }
 
 TEST(unreadable_program_is_not_dumpable)

@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -245,6 +247,26 @@ TEST(pidfd_signals_polls_and_waits)
 	OK(waitid(P_PIDFD, fd, &info, WEXITED));
 	CHECK_EQ(info.si_status, SIGTERM);
 	CHECK_ERRNO(syscall(SYS_pidfd_send_signal, fd, 0, NULL, 0), ESRCH);
+}
+
+TEST(pidfd_remembers_the_exit_status)
+{
+	struct {
+		uint64_t mask, cgroup;
+		int tid, pid, parent, ids[8], status;
+	} info = { 0 };
+	const unsigned get_info = _IOWR(0xff, 11, info), exit_wanted = 8;
+	pid_t child = SPAWN(_exit(3));
+	int fd = OK(syscall(SYS_pidfd_open, child, 0));
+
+	if (ioctl(fd, get_info, &info))
+		test_skip("PIDFD_GET_INFO needs Linux 6.13");
+	CHECK_EQ(info.parent, getpid());
+	CHECK_EQ(reap(child), 3);
+	info.mask = exit_wanted;
+	if (ioctl(fd, get_info, &info))
+		test_skip("PIDFD_INFO_EXIT needs Linux 6.15");
+	CHECK_EQ(WEXITSTATUS(info.status), 3);
 }
 
 TEST(clone3_gives_a_pidfd)

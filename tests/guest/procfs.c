@@ -2,10 +2,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/nsfs.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -176,11 +178,20 @@ TEST(rewound_file_is_generated_afresh)
 
 TEST(oom_score_adjustment_is_inherited)
 {
-	int fd = OK(open("/proc/self/oom_score_adj", O_WRONLY));
+	int fd = OK(open("/proc/self/oom_score_adj", O_WRONLY | O_CREAT | O_TRUNC, 0666));
 
 	CHECK_ERRNO(write(fd, "1001", 4), EINVAL);
 	CHECK_EQ(write(fd, "999\n", 4), 4);
 	CHECK_EQ(reap(SPAWN(CHECK_STR(read_file("/proc/self/oom_score_adj"), "999\n"))), 0);
+}
+
+TEST(namespace_file_knows_its_kind_and_owner)
+{
+	int fd = OK(open("/proc/self/ns/uts", O_RDONLY));
+
+	CHECK_EQ(ioctl(fd, NS_GET_NSTYPE), CLONE_NEWUTS);
+	CHECK_ERRNO(ioctl(fd, NS_GET_PARENT), EINVAL);
+	CHECK_EQ(ioctl(OK(ioctl(fd, NS_GET_USERNS)), NS_GET_NSTYPE), CLONE_NEWUSER);
 }
 
 TEST(system_files_agree_with_the_calls)

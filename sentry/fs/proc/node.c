@@ -8,6 +8,10 @@
 
 #define BLOCK_SIZE_SHOWN 1024
 #define MASK_WORD_BITS 32
+/* What all open files together may keep of their text, in bytes. */
+#define SNAPSHOTS_MAX (2 * TEXT_MAX)
+
+static size_t snapshot_bytes;
 
 struct proc_node *proc_node_new(struct filesystem *fs, const struct inode_ops *ops,
 				const struct file_ops *file_ops, mode_t mode, uint64_t number)
@@ -62,9 +66,12 @@ int proc_node_open(struct task *task, struct file *file)
 /* An open file keeps what it last generated, so that reading it in pieces gives one whole. */
 static void drop_snapshot(struct file *file)
 {
-	if (file->private)
-		text_release(file->private);
-	free(take(file->private));
+	scoped_free struct text *snapshot = take(file->private);
+
+	if (!snapshot)
+		return;
+	snapshot_bytes -= snapshot->capacity;
+	text_release(snapshot);
 }
 
 static int take_snapshot(struct task *task, struct file *file)
@@ -74,12 +81,15 @@ static int take_snapshot(struct task *task, struct file *file)
 
 	if (error)
 		return error;
+	drop_snapshot(file);
+	if (snapshot_bytes + text.capacity > SNAPSHOTS_MAX)
+		return -ENOMEM;
 
 	struct text *snapshot = new_object(struct text);
 
 	if (!snapshot)
 		return -ENOMEM;
-	drop_snapshot(file);
+	snapshot_bytes += text.capacity;
 	*snapshot = text;
 	text = (struct text){ 0 };
 	file->private = snapshot;

@@ -11,7 +11,6 @@
 
 #define COREDUMP_FILTER_BITS 0x1ff
 #define IDENTITY_MAP "         0          0 4294967295\n"
-#define NOT_AUDITED "4294967295"
 
 static const struct path *find_executable(const struct task_view *view)
 {
@@ -281,7 +280,6 @@ static const struct task_entry task_entries[] = {
 	{ "gid_map", S_IFREG | 0444, .fixed = IDENTITY_MAP },
 	{ "io", S_IFREG | 0400, .guarded = true, .show = show_io },
 	{ "limits", S_IFREG | 0444, .show = show_limits },
-	{ "loginuid", S_IFREG | 0444, .fixed = NOT_AUDITED },
 	{ "maps", S_IFREG | 0444, .guarded = true, .show = proc_show_maps },
 	{ "mem", S_IFREG | 0600, .guarded = true, .file_ops = &proc_memory_ops },
 	{ "mountinfo", S_IFREG | 0444, .show = show_mountinfo },
@@ -291,7 +289,6 @@ static const struct task_entry task_entries[] = {
 	  .store = store_oom_adjustment },
 	{ "personality", S_IFREG | 0400, .guarded = true, .show = show_personality },
 	{ "schedstat", S_IFREG | 0444, .show = show_schedstat },
-	{ "sessionid", S_IFREG | 0444, .fixed = NOT_AUDITED },
 	{ "setgroups", S_IFREG | 0444, .fixed = "allow\n" },
 	{ "smaps", S_IFREG | 0444, .guarded = true, .show = proc_show_smaps },
 	{ "stat", S_IFREG | 0444, .show = proc_show_stat },
