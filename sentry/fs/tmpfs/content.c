@@ -19,9 +19,19 @@
 /* With this much in the heap, only files of a few pages stay there. */
 #define HEAP_TOTAL_MAX (64UL << 20)
 #define CROWDED_HEAP_FILE_MAX (16UL << 10)
+/* Once descriptors run short, the rest are saved for files that cannot do without. */
+#define LAST_RESORT_HEAP_FILE_MAX (16UL << 20)
 #define WRITE_SEALS (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
 
 static size_t heap_total;
+/* Every guest's files share the sentry's descriptors, so tmpfs leaves half of them to the rest. */
+static size_t memfd_count, memfd_limit;
+
+/* The jail forbids the question later. */
+__attribute__((constructor)) static void find_memfd_limit(void)
+{
+	memfd_limit = sysconf(_SC_OPEN_MAX) / 2;
+}
 
 static uint64_t pages_spanned(uint64_t start, uint64_t end)
 {
@@ -65,6 +75,7 @@ void tmpfs_release_content(struct tmpfs_node *node)
 {
 	set_pages_held(node, 0);
 	free_heap(node);
+	memfd_count -= !!node->memfd;
 	host_fd_put(node->memfd);
 }
 
@@ -72,6 +83,8 @@ static int move_to_memfd(struct tmpfs_node *node)
 {
 	if (node->memfd)
 		return 0;
+	if (memfd_count >= memfd_limit)
+		return -ENOSPC;
 
 	scoped_close int fd = memfd_create("tmpfs", MFD_CLOEXEC);
 	off_t size = node->inode.attr.size;
@@ -83,6 +96,7 @@ static int move_to_memfd(struct tmpfs_node *node)
 	node->memfd = host_fd_adopt(take_fd(&fd));
 	if (!node->memfd)
 		return -ENOMEM;
+	memfd_count++;
 	free_heap(node);
 	return 0;
 }
@@ -123,10 +137,17 @@ static ssize_t tmpfs_read(struct task *task, struct file *file, struct file_io *
 	return done;
 }
 
+static size_t heap_file_limit(void)
+{
+	if (memfd_count >= memfd_limit / 2)
+		return LAST_RESORT_HEAP_FILE_MAX;
+	return heap_total < HEAP_TOTAL_MAX ? HEAP_FILE_MAX : CROWDED_HEAP_FILE_MAX;
+}
+
 static bool fits_in_heap(const struct tmpfs_node *node, size_t start, size_t end)
 {
 	return !node->memfd && align_down(start, PAGE_SIZE) <= align_up(node->length, PAGE_SIZE) &&
-	       end <= (heap_total < HEAP_TOTAL_MAX ? HEAP_FILE_MAX : CROWDED_HEAP_FILE_MAX);
+	       end <= heap_file_limit();
 }
 
 static int reserve_heap(struct tmpfs_node *node, size_t size)
@@ -134,7 +155,7 @@ static int reserve_heap(struct tmpfs_node *node, size_t size)
 	if (size <= node->capacity)
 		return 0;
 
-	size_t capacity = max(size, min(node->capacity * 2, HEAP_FILE_MAX));
+	size_t capacity = max(size, min(node->capacity * 2, heap_file_limit()));
 	char *bytes = realloc(node->bytes, capacity);
 
 	if (!bytes)

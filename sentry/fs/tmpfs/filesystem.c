@@ -2,11 +2,11 @@
 #include <ctype.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "base/alloc.h"
 #include "sentry/fs/mount.h"
 #include "sentry/fs/tmpfs/node.h"
-#include "sentry/kernel.h"
 
 #define DEFAULT_MODE 01777
 
@@ -18,6 +18,15 @@ struct settings {
 static struct tmpfs *tmpfs_from(struct filesystem *fs)
 {
 	return container_of(fs, struct tmpfs, fs);
+}
+
+/* Linux sizes a tmpfs by the host's memory, whatever the container's limit. */
+static uint64_t host_memory(void)
+{
+	struct sysinfo host = { 0 };
+
+	sysinfo(&host);
+	return host.totalram * host.mem_unit;
 }
 
 /* A number, with perhaps a suffix from k to e, or a percentage of `whole`. */
@@ -49,8 +58,7 @@ static bool apply_option(struct settings *settings, const char *name, const char
 	for (size_t i = 0; i < ARRAY_SIZE(without_effect); i++)
 		if (strcmp(name, without_effect[i]) == 0)
 			return true;
-	if (!value ||
-	    !parse_number(value, is_mode ? 8 : 0, is_size ? kernel_figures().totalram : 0, &number))
+	if (!value || !parse_number(value, is_mode ? 8 : 0, is_size ? host_memory() : 0, &number))
 		return false;
 	if (is_size)
 		settings->pages = number / PAGE_SIZE + !!(number % PAGE_SIZE);
@@ -135,7 +143,7 @@ static int make_root(struct filesystem *fs, const struct inode_request *request)
 
 static struct filesystem *tmpfs_create(const char *options)
 {
-	uint64_t half_of_memory = kernel_figures().totalram / PAGE_SIZE / 2;
+	uint64_t half_of_memory = host_memory() / PAGE_SIZE / 2;
 	const struct settings defaults = {
 		.pages = half_of_memory,
 		.inodes = half_of_memory,
