@@ -43,6 +43,7 @@ enum gofer_op {
 	GOFER_REMOVEXATTR, /* gofer_xattr, name, key */
 	GOFER_HOST_TEXT,   /* gofer_host_text -> the next piece, short at the end */
 	GOFER_STUB_FACTS,  /* gofer_stub -> gofer_stub_facts */
+	GOFER_STUB_PAGES,  /* gofer_stub_pages -> a byte of GOFER_PAGE_* for each */
 
 	GOFER_SOCKET_FIRST = 32, /* sixteen numbers for the socket operations */
 	GOFER_OP_LIMIT = 48
@@ -198,4 +199,19 @@ struct gofer_stub_facts {
 	uint64_t resident_kib, peak_resident_kib, anonymous_kib, file_kib, shared_kib, swapped_kib;
 	uint64_t minor_faults, major_faults, voluntary_switches, forced_switches;
 	uint64_t running; /* on a CPU, or waiting for one */
+};
+
+#define GOFER_STUB_PAGES_MAX 65536
+
+struct gofer_stub_pages {
+	struct gofer_stub stub;
+	uint64_t first_page, count;
+};
+
+/* The top byte of an entry in Linux's pagemap. */
+enum {
+	GOFER_PAGE_EXCLUSIVE = 0x01,
+	GOFER_PAGE_FILE_OR_SHARED = 0x20,
+	GOFER_PAGE_SWAPPED = 0x40,
+	GOFER_PAGE_PRESENT = 0x80,
 };

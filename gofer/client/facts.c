@@ -29,3 +29,11 @@ int gofer_stub_facts(pid_t host_pid, struct gofer_stub_facts *facts)
 	return gofer_call(
 		&(struct gofer_call){ GOFER_STUB_FACTS, GOFER_BODY(&request), GOFER_REPLY(facts) });
 }
+
+int gofer_stub_pages(pid_t host_pid, uint64_t first_page, size_t count, uint8_t *pages)
+{
+	struct gofer_stub_pages request = { { host_pid }, first_page, count };
+
+	return gofer_call(&(struct gofer_call){ GOFER_STUB_PAGES, GOFER_BODY(&request),
+						.reply = pages, .reply_capacity = count });
+}

@@ -19,6 +19,7 @@
 #define PROC_SELF "../"
 #define PROC_PATH_SIZE 64
 #define CHUNK_SIZE 4096
+#define PAGEMAP_FLAGS_SHIFT 56
 
 struct stub {
 	struct hash_link link;
@@ -204,33 +205,76 @@ static bool describe(const struct stub *stub, struct gofer_stub_facts *facts)
 	return true;
 }
 
-static bool describe_if_known(int64_t pid, struct gofer_stub_facts *facts)
+static pid_t describe_if_known(int64_t pid, struct gofer_stub_facts *facts)
 {
 	hash_for_each_match(struct stub, stub, &stubs, link, hash_number(pid))
 		if (stub->inner_pid == pid && describe(stub, facts))
-			return true;
-	return false;
+			return stub->outer_pid;
+	return -ESRCH;
+}
+
+/* Returns its pid in the gofer's /proc, or -ESRCH. */
+static pid_t find_stub(const struct gofer_stub *stub, struct gofer_stub_facts *facts)
+{
+	pthread_mutex_lock(&stubs_lock);
+
+	pid_t pid = describe_if_known(stub->pid, facts);
+
+	if (pid < 0) {
+		search_for_stubs();
+		pid = describe_if_known(stub->pid, facts);
+	}
+	pthread_mutex_unlock(&stubs_lock);
+	return pid;
 }
 
 static long serve_stub_facts(struct gofer_exchange *exchange)
 {
-	const struct gofer_stub *request = exchange->body;
-	struct gofer_stub_facts *facts = gofer_reply(exchange, sizeof(*facts));
+	pid_t pid =
+		find_stub(exchange->body, gofer_reply(exchange, sizeof(struct gofer_stub_facts)));
 
-	pthread_mutex_lock(&stubs_lock);
+	return min(pid, 0);
+}
 
-	bool found = describe_if_known(request->pid, facts);
+/* The rest of each entry, which may hold a frame number, stays here. */
+static long serve_stub_pages(struct gofer_exchange *exchange)
+{
+	const struct gofer_stub_pages *request = exchange->body;
+	uint64_t entries[CHUNK_SIZE / sizeof(uint64_t)];
+	struct gofer_stub_facts facts;
+	char path[PROC_PATH_SIZE];
 
-	if (!found) {
-		search_for_stubs();
-		found = describe_if_known(request->pid, facts);
+	if (request->count > GOFER_STUB_PAGES_MAX || request->first_page > INT64_MAX >> PAGE_SHIFT)
+		return -EINVAL;
+
+	pid_t pid = find_stub(&request->stub, &facts);
+
+	if (pid < 0)
+		return pid;
+	snprintf(path, sizeof(path), PROC "%d/pagemap", pid);
+
+	scoped_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || lseek(fd, request->first_page * sizeof(*entries), SEEK_SET) < 0)
+		return -errno;
+
+	uint8_t *next = gofer_reply(exchange, request->count), *end = next + request->count;
+
+	while (next < end) {
+		ssize_t size =
+			read(fd, entries, min((end - next) * sizeof(*entries), sizeof(entries)));
+
+		if (size <= 0)
+			return host_result(size);
+		for (size_t i = 0; i < size / sizeof(*entries); i++)
+			*next++ = entries[i] >> PAGEMAP_FLAGS_SHIFT;
 	}
-	pthread_mutex_unlock(&stubs_lock);
-	return found ? 0 : -ESRCH;
+	return 0;
 }
 
 const struct gofer_operation gofer_fact_operations[] = {
 	{ GOFER_HOST_TEXT, sizeof(struct gofer_host_text), serve_host_text },
 	{ GOFER_STUB_FACTS, sizeof(struct gofer_stub), serve_stub_facts },
+	{ GOFER_STUB_PAGES, sizeof(struct gofer_stub_pages), serve_stub_pages },
 	{ 0 },
 };

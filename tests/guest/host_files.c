@@ -223,6 +223,19 @@ TEST(new_files_belong_to_their_maker)
 	CHECK_EQ(status_of("link").st_uid, 12);
 }
 
+TEST(only_a_privileged_writer_keeps_the_set_id_bits)
+{
+	int fd = create_file("file", "");
+
+	OK(fchmod(fd, 06777));
+	CHECK_EQ(write(fd, "a", 1), 1);
+	OK(ftruncate(fd, 0));
+	CHECK_EQ(status_of("file").st_mode, S_IFREG | 06777);
+	OK(seteuid(12));
+	CHECK_EQ(write(fd, "a", 1), 1);
+	CHECK_EQ(status_of("file").st_mode, S_IFREG | 0777);
+}
+
 TEST(a_missing_attribute_is_found_once_it_is_set)
 {
 	char value[8] = "";

@@ -7,10 +7,13 @@
 
 #include "base/alloc.h"
 #include "base/lock.h"
+#include "sentry/fs/host/operations.h"
 #include "sentry/fs/host/transfer.h"
 #include "sentry/fs/host/watch.h"
+#include "sentry/task/task.h"
 
 #define CACHED_READERS_MAX 384
+#define SET_ID_BITS (S_ISUID | S_ISGID)
 
 struct host_file {
 	struct host_fd *fd;
@@ -66,6 +69,31 @@ int host_file_refresh(struct host_inode *inode)
 	return error;
 }
 
+/*
+ * The host takes the set-id bits from any file that the sentry writes to. The VFS has already taken
+ * those that this writer loses, so the rest are put back afterwards. Returns the mode to keep, or
+ * 0.
+ */
+static mode_t begin_writing(struct file *file)
+{
+	const mode_t *mode = &file->inode->attr.mode;
+
+	own_work_begin(host_inode_of(file->inode));
+	if (likely(!(*mode & SET_ID_BITS)) || host_file_refresh(host_inode_of(file->inode)))
+		return 0;
+	return *mode & SET_ID_BITS ? *mode : 0;
+}
+
+/* May block. */
+static void end_writing(struct task *task, struct file *file, mode_t kept)
+{
+	struct attribute_change change = { CHANGE_MODE, kept & MODE_PERMISSIONS };
+
+	if (kept && task_capable(task, CAP_FSETID))
+		host_change(task, file->path.dentry, &change);
+	own_work_end(host_inode_of(file->inode));
+}
+
 static ssize_t regular_read(struct task *task, struct file *file, struct file_io *io)
 {
 	ssize_t moved = host_transfer_in(number_of(file), io->iov, io->offset);
@@ -77,8 +105,7 @@ static ssize_t regular_read(struct task *task, struct file *file, struct file_io
 static ssize_t regular_write(struct task *task, struct file *file, struct file_io *io)
 {
 	int fd = number_of(file);
-
-	own_work_begin(host_inode_of(file->inode));
+	mode_t kept = begin_writing(file);
 
 	/* Only the host can say where the end was, and it does so through its own position. */
 	ssize_t moved = io->append ? host_transfer_out(fd, io->iov, AT_POSITION, RWF_APPEND)
@@ -86,7 +113,7 @@ static ssize_t regular_write(struct task *task, struct file *file, struct file_i
 
 	if (moved > 0)
 		io->offset = io->append ? lseek(fd, 0, SEEK_CUR) : io->offset + moved;
-	own_work_end(host_inode_of(file->inode));
+	end_writing(task, file, kept);
 	return moved;
 }
 
@@ -107,21 +134,19 @@ static int regular_sync(struct task *task, struct file *file, bool data_only)
 static int regular_allocate(struct task *task, struct file *file, int mode, off_t offset,
 			    off_t length)
 {
-	own_work_begin(host_inode_of(file->inode));
-
+	mode_t kept = begin_writing(file);
 	int error = unlocked_host_call(fallocate(number_of(file), mode, offset, length));
 
-	own_work_end(host_inode_of(file->inode));
+	end_writing(task, file, kept);
 	return error;
 }
 
-int host_file_truncate(struct file *file, off_t size)
+int host_file_truncate(struct task *task, struct file *file, off_t size)
 {
-	own_work_begin(host_inode_of(file->inode));
-
+	mode_t kept = begin_writing(file);
 	int error = unlocked_host_call(ftruncate(number_of(file), size));
 
-	own_work_end(host_inode_of(file->inode));
+	end_writing(task, file, kept);
 	return error ?: host_file_refresh(host_inode_of(file->inode));
 }
 

@@ -21,7 +21,7 @@ int host_file_attach(struct file *file, struct host_inode *inode, struct host_fd
 /* For an inode that is open or has a reader. Returns 0 or -errno. */
 int host_file_refresh(struct host_inode *inode);
 /* May block. */
-int host_file_truncate(struct file *file, off_t size);
+int host_file_truncate(struct task *task, struct file *file, off_t size);
 
 /* Takes the inode's read-only descriptor out of the cache. */
 void host_reader_forget(struct host_inode *inode);

@@ -113,7 +113,7 @@ int host_change(struct task *task, struct dentry *dentry, const struct attribute
 	if (changes_nothing(dentry->inode, change))
 		return 0;
 	if (mask & CHANGE_SIZE && change->file && change->file->writable) {
-		int error = host_file_truncate(change->file, change->size);
+		int error = host_file_truncate(task, change->file, change->size);
 
 		mask &= ~CHANGE_SIZE;
 		if (error || !mask)
