@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
+#include "sentry/boot/copy_up.h"
 #include "sentry/fs/dev/dev.h"
 #include "sentry/fs/host/host.h"
 #include "sentry/fs/mount.h"
@@ -73,8 +74,13 @@ static int mount_tmpfs(const struct request *request, const struct boot_mount *m
 		text_printf(&options, "mode=%o%s", path_inode(&covered)->attr.mode & ALLPERMS,
 			    given[0] ? "," : "");
 	text_printf(&options, "%s", given);
-	return options.failed ? -ENOMEM
-			      : mount_new("tmpfs", source, target, flags, options.bytes ?: "");
+	scoped_path struct path mounted = { 0 };
+	int error = options.failed ? -ENOMEM
+				   : mount_new("tmpfs", source, target, flags, options.bytes ?: "");
+
+	if (error || !covered.dentry || !(mount->flags & MOUNT_COPY_UP))
+		return error;
+	return find(target, &mounted) ?: copy_up(&covered, &mounted);
 }
 
 static int mount_one(const struct request *request, const struct boot_mount *mount,
