@@ -52,21 +52,45 @@ static bool terminal_device(int fd, unsigned *device)
 	return !ioctl(fd, TIOCGDEV, device) && ioctl(fd, TIOCGPTN, &number);
 }
 
+static int reopen(int fd, int flags)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return open(path, flags);
+}
+
+/*
+ * The sentry is outside the caller's session, so job control does not stop it from reading what is
+ * typed at the shell. A job that starts in the background may therefore only write.
+ */
+static void withhold_terminal(struct stdio *stdio, int fd)
+{
+	int flags = O_WRONLY | O_NOCTTY | O_CLOEXEC;
+	int output = fd == STDIN_FILENO ? -1 : reopen(fd, flags);
+
+	if (output < 0 && fd != STDIN_FILENO)
+		output = open("/dev/tty", flags);
+	stdio->fds[fd] = output >= 0 ? output : open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
 /* An open of our own can be non-blocking without upsetting the caller's shell. */
 static void find_terminal(struct stdio *stdio)
 {
 	unsigned chosen = 0, device;
-	char path[32];
 
 	for (int fd = 0; fd < STANDARD_FDS; fd++) {
 		if (!terminal_device(fd, &device) || (stdio->terminal_fds && device != chosen))
 			continue;
+		if (tcgetpgrp(fd) > 0 && tcgetpgrp(fd) != getpgrp()) {
+			withhold_terminal(stdio, fd);
+			continue;
+		}
 		stdio->terminal_fds |= BIT(fd);
 		chosen = device;
 		if (stdio->terminal >= 0)
 			continue;
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-		stdio->terminal = open(path, TERMINAL_FLAGS);
+		stdio->terminal = reopen(fd, TERMINAL_FLAGS);
 		if (stdio->terminal < 0)
 			stdio->terminal = fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_FDS);
 		stdio->restore_settings = !tcgetattr(fd, &stdio->settings);

@@ -1,5 +1,6 @@
 #include "sentry/boot/filesystems.h"
 
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 
@@ -10,6 +11,8 @@
 #include "sentry/fs/mount.h"
 #include "sentry/fs/proc/entry.h"
 #include "sentry/fs/vfs.h"
+
+#define LINKS_MAX 40
 
 static unsigned translate_flags(unsigned given)
 {
@@ -45,6 +48,28 @@ static void make_directories(const char *name, bool itself)
 		vfs_mkdir(vfs_boot_task(), AT_FDCWD, name, 0755);
 }
 
+/* If the way to `name` is through a link that dangles, goes by its target instead. */
+static bool replace_dangling_link(char *name)
+{
+	char prefix[PATH_MAX], target[PATH_MAX] = "";
+	scoped_path struct path path = { 0 };
+	size_t start, end = 0;
+
+	do {
+		path_put(&path);
+		start = end + strspn(name + end, "/");
+		end = start + strcspn(name + start, "/");
+		snprintf(prefix, sizeof(prefix), "%.*s", (int)end, name);
+	} while (!find(prefix, &path) && name[end]);
+	if (path.dentry || path_lookup(vfs_boot_task(), AT_FDCWD, prefix, 0, &path) ||
+	    vfs_readlink(vfs_boot_task(), &path, target, sizeof(target) - 1) <= 0 ||
+	    snprintf(prefix, sizeof(prefix), "%.*s%s%s", target[0] == '/' ? 0 : (int)start, name,
+		     target, name + end) >= PATH_MAX)
+		return false;
+	strcpy(name, prefix);
+	return true;
+}
+
 static int mount_export(unsigned export, const char *target, unsigned flags)
 {
 	struct filesystem *fs = host_fs_create(export, "gofer");
@@ -56,9 +81,9 @@ static int mount_export(unsigned export, const char *target, unsigned flags)
 }
 
 /* It is writable until all is in place. As under runc, it has the mode of what it covers. */
-static int mount_tmpfs(const struct request *request, const struct boot_mount *mount)
+static int mount_tmpfs(const struct request *request, const struct boot_mount *mount,
+		       const char *target)
 {
-	const char *target = request_string(request, mount->destination);
 	const char *source = request_string(request, mount->source);
 	const char *given = request_string(request, mount->options);
 	unsigned flags = translate_flags(mount->flags) & ~MOUNT_READ_ONLY;
@@ -86,16 +111,22 @@ static int mount_tmpfs(const struct request *request, const struct boot_mount *m
 static int mount_one(const struct request *request, const struct boot_mount *mount,
 		     unsigned *exports)
 {
-	const char *target = request_string(request, mount->destination);
 	const char *source = request_string(request, mount->source);
 	unsigned flags = translate_flags(mount->flags);
+	char target[PATH_MAX];
+
+	/* Such as /etc/resolv.conf, when it points into a /run that is now an empty tmpfs. */
+	snprintf(target, sizeof(target), "%s", request_string(request, mount->destination));
+	for (int links = 0; target[1] && links < LINKS_MAX && replace_dangling_link(target);
+	     links++)
+		;
 
 	if (mount->kind == BOOT_MOUNT_EXPORT)
 		return mount_export((*exports)++, target, flags);
 	if (mount->kind == BOOT_MOUNT_SYMLINK)
 		return vfs_symlink(vfs_boot_task(), source, AT_FDCWD, target);
 	if (is_tmpfs(request, mount))
-		return mount_tmpfs(request, mount);
+		return mount_tmpfs(request, mount, target);
 	return mount_new(request_string(request, mount->type), source, target, flags,
 			 request_string(request, mount->options));
 }

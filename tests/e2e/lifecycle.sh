@@ -159,6 +159,12 @@ test_exec_gets_a_terminal_of_its_own() {
 		sh -c 'tty; trap "echo caught; exit" INT; echo armed; while :; do sleep 0.05; done'
 }
 
+test_a_background_job_cannot_read_the_terminal() {
+	need_root
+	bundle 'cat; echo "read $?"'
+	"$top/tests/e2e/drive_terminal.py" 'expect:read 0' -- bash -mc '"$1" --root state run box & wait' - "$PICKET"
+}
+
 test_preserved_descriptors_reach_the_guest_and_no_others() {
 	need_root
 	bundle 'echo three >&3; test ! -e /proc/self/fd/4'
