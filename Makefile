@@ -36,16 +36,16 @@ SENTRY := $(call objects,$(filter-out platform/stub/%, \
 	$(call sources,platform sentry syscalls gofer/client)) platform/stub_image.S)
 GOFER := $(call objects,$(call sources,gofer/server))
 CLI := $(call objects,$(call sources,runsc-compat))
-CLI_LIBRARIES := -Wl,--as-needed -ljansson -luring -lcap -lseccomp
+CLI_LIBRARIES := -Wl,--as-needed -ljansson -luring -lcap -lseccomp -lyaml
 
-.PHONY: all demo test clean
+.PHONY: all demo docs test clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/picket $(BUILD)/picket-sentry
 
 $(BUILD)/picket: $(CLI) $(GOFER) $(BUILD)/base.a
-	$(LINK) -pie -o $@ $^ $(CLI_LIBRARIES)
+	$(LINK) -pie -o $@ $(filter %.o,$^) $(filter %.a,$^) $(CLI_LIBRARIES)
 
 $(BUILD)/picket-sentry: $(SENTRY) $(BUILD)/base.a
 	$(LINK) $(SENTRY_LINK) -o $@ $^
@@ -57,12 +57,18 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-include platform/stub/build.mk jail/build.mk syscalls/build.mk tests/build.mk scripts/lint.mk
+include platform/stub/build.mk jail/build.mk syscalls/build.mk warden/build.mk tests/build.mk scripts/lint.mk
+-include bench/build.mk scripts/install.mk tests/fuzz/build.mk
 
 demo:
 	@scripts/install-packages build demo
 	@$(MAKE) -s all
 	$(BUILD)/picket do -- python3 -c 'import os; print("Python as pid", os.getpid(), "on", os.uname().version)'
+
+# Pages that the code is the source of. A test fails if they are out of date.
+docs: all $(BUILD)/compile-filters
+	$(BUILD)/picket-sentry --syscalls-markdown >docs/syscalls.md
+	$(BUILD)/compile-filters --describe >docs/host-syscalls.md
 
 clean:
 	$(RM) -r build

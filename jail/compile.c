@@ -24,6 +24,7 @@ static const struct filter {
 	  "Sentry, on the ptrace platform",
 	  { jail_sentry_rules, jail_sentry_ptrace_rules, jail_sanitizer_rules } },
 	{ "gofer", "Gofer", { jail_gofer_rules, jail_sanitizer_rules } },
+	{ "warden", "Warden", { jail_warden_rules, jail_sanitizer_rules } },
 	{ "stub", "Stubs", { jail_stub_rules } },
 };
 

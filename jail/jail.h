@@ -11,7 +11,7 @@
 #define JAIL_GOFER_FD_COUNT 16
 
 extern const struct sock_fprog jail_sentry_seccomp_filter, jail_sentry_ptrace_filter;
-extern const struct sock_fprog jail_gofer_filter;
+extern const struct sock_fprog jail_gofer_filter, jail_warden_filter;
 /* Expects the checks of platform/filter.c in front of it. */
 extern const struct sock_fprog jail_stub_filter;
 

@@ -23,6 +23,7 @@ static size_t space_copy(struct platform_space *space, void *buffer, guest_addr 
 
 	if (!local.iov_len)
 		return 0;
+	counters.direct_copies++;
 	list_for_each(struct platform_thread, thread, &space->threads, space_link) {
 		if (!thread->pid || thread->dead || thread->abandoned)
 			continue;

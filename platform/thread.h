@@ -1,6 +1,7 @@
 /* What the platforms share: a stub's life as a host process. */
 #pragma once
 
+#include "base/counters.h"
 #include "base/hash.h"
 #include "base/list.h"
 #include "base/lock.h"

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "sentry/task/run.h"
 
 enum {
 	STRING_SHOWN = 256,

@@ -1,5 +1,6 @@
 #include "syscalls/table.h"
 
+#include "sentry/profile.h"
 #include "sentry/task/run.h"
 #include "sentry/trace/intercept.h"
 #include "syscalls/strace.h"
@@ -85,10 +86,19 @@ static void carry_out(struct task *task)
 	task->regs.rax = result;
 }
 
+static void carry_out_timed(struct task *task)
+{
+	uint64_t number = task->regs.orig_rax;
+	nanoseconds start = clock_now(), asleep = time_asleep;
+
+	carry_out(task);
+	profile_record(number, clock_now() - start, time_asleep - asleep);
+}
+
 void syscall_dispatch(struct task *task)
 {
 	if (!task->intercepted || syscall_intercept_enter(task))
-		carry_out(task);
+		(profile_running ? carry_out_timed : carry_out)(task);
 	if (task->intercepted)
 		syscall_intercept_exit(task);
 }

@@ -51,8 +51,6 @@ struct syscall_entry {
 
 /* NULL for a call that is absent. */
 const struct syscall_entry *syscall_lookup(uint64_t number);
-/* NULL for a number that Linux does not use. */
-const char *syscall_name(uint64_t number);
 
 #define SYSCALL(name, ...) SYSCALL_PARTIAL(name, NULL, ##__VA_ARGS__)
 

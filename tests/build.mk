@@ -11,12 +11,13 @@ build/tests/guest: $(GUEST_TESTS)
 	$(CC) -pthread -o $@ $^ -lm
 
 # From an archive, a unit test links only the objects that it needs.
-$(BUILD)/units.a: $(filter-out %/main.o,$(SENTRY) $(GOFER) $(CLI)) $(BASE)
+$(BUILD)/units.a: $(filter-out %/main.o,$(SENTRY) $(GOFER) $(CLI) $(POLICY) $(WARDEN)) \
+		$(WARDEN_LLHTTP) $(BASE)
 	$(RM) $@ && $(AR) rcsTP $@ $^
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/units.a
 	@mkdir -p $(@D)
-	$(LINK) -pie -o $@ $^ -lcmocka $(CLI_LIBRARIES)
+	$(LINK) -pie -o $@ $^ -lcmocka $(CLI_LIBRARIES) $(WARDEN_LIBRARIES)
 
 .PHONY: test-programs
 test-programs: all build/tests/guest $(UNIT_TESTS)

@@ -106,6 +106,7 @@ static long inject(struct platform_thread *thread, guest_addr code, struct host_
 	};
 	int stop;
 
+	counters.grants++;
 	if (attach(thread) || trace(PTRACE_SETREGS, thread, 0, &regs))
 		return -ESRCH;
 	do
@@ -184,6 +185,7 @@ static void report_stop(struct platform_thread *thread, int stop, struct user_re
 	siginfo_t info;
 
 	if (stop == SYSCALL_STOP) {
+		counters.trapped_calls++;
 		if (trace(PTRACE_GET_SYSCALL_INFO, thread, sizeof(call), &call) < 0)
 			return;
 		event->kind = call.arch == AUDIT_ARCH_X86_64 ? PLATFORM_SYSCALL

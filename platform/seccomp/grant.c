@@ -124,6 +124,7 @@ static enum verdict judge_call(struct seccomp_thread *thread,
 	if (!thread->at_fence && next < thread->grant_count &&
 	    matches(&thread->grants[next], call)) {
 		thread->granted++;
+		counters.grants++;
 		return LET_THROUGH;
 	}
 	/* A signal can restart a call. Repeating one is harmless, but for a clone. */

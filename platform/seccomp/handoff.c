@@ -97,6 +97,7 @@ int handoff_await(struct seccomp_thread *thread, nanoseconds deadline)
 
 static void move_to(const cpu_set_t *cpus)
 {
+	counters.core_changes++;
 	unlocked_host_call(sched_setaffinity(0, sizeof(*cpus), cpus));
 }
 
@@ -151,6 +152,7 @@ void handoff_review(struct seccomp_thread *thread)
 	uint64_t posted_at = READ_ONCE(thread->channel.shared->posted_at);
 
 	if (handoff->spinning) {
+		counters.calls_while_spinning++;
 		handoff->streak += handoff->streak < PAYING_RUN;
 		if (spinning_still_pays(thread, posted_at, guest_cpu))
 			return;

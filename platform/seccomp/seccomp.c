@@ -64,6 +64,7 @@ static void report_signal(struct seccomp_thread *thread, struct user_regs_struct
 	compiler_barrier();
 	switch (signal.signo) {
 	case SIGSYS:
+		counters.trapped_calls++;
 		report_syscall(regs, event, signal.call_number);
 		if (signal.call_arch != AUDIT_ARCH_X86_64)
 			event->kind = PLATFORM_FOREIGN_SYSCALL;
@@ -98,8 +99,10 @@ static void seccomp_run(struct platform_thread *base, struct user_regs_struct *r
 		return;
 
 	fetch_registers(thread, regs);
+	counters.calls_answered_in_stub += READ_ONCE(shared->calls_answered);
 	switch (READ_ONCE(shared->event)) {
 	case STUB_PATCHED_CALL:
+		counters.patched_calls++;
 		report_syscall(regs, event, regs->rax);
 		break;
 	case STUB_SIGNAL:

@@ -110,6 +110,7 @@ static _Noreturn void obey(struct channel *channel, uint32_t spin_cycles)
 		else
 			stub_syscall(STUB_FENCE_CALL, 0, 0, 0, 0, 0, 0);
 	}
+	channel->calls_answered = 0;
 	if (channel->regs.fs_base != fs_base())
 		__builtin_ia32_wrfsbase64(channel->regs.fs_base);
 	stub_resume(channel);
@@ -161,6 +162,7 @@ void stub_on_patched_call(struct channel *channel)
 	channel->regs.fs_base = fs_base();
 	if (answer) {
 		channel->regs.rax = *answer;
+		channel->calls_answered++;
 		stub_resume(channel);
 	}
 	stub_copy_inputs(channel, channel->regs.rax);

@@ -16,6 +16,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/counters.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/task.h"
 
@@ -350,6 +351,7 @@ static void patch_site(struct task *task, struct patch_table *table, guest_addr 
 	if (write_trampoline(task, &patch, site + SYSCALL_LENGTH))
 		return;
 	table->patches[table->count++] = patch;
+	counters.sites_patched++;
 	rewrite(task, &patch, true);
 }
 

@@ -26,6 +26,10 @@ nanoseconds task_server_cpu_time(struct task *task);
 /* The syscall table provides these. */
 
 void syscalls_init(bool strace);
+/* Prints how far each syscall is supported, in place of running a sandbox. */
+void syscalls_print_support(bool as_markdown);
+/* NULL for a number that Linux does not use. */
+const char *syscall_name(uint64_t number);
 /* Carries out the syscall in task->regs. */
 void syscall_dispatch(struct task *task);
 /* False if every call has to reach the sentry, to be traced or filtered. */

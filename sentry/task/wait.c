@@ -1,5 +1,6 @@
 #include "sentry/task/wait.h"
 
+#include "sentry/profile.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/task.h"
 
@@ -28,8 +29,11 @@ static int sleep_until(struct task *task, nanoseconds deadline)
 	task->asleep = true;
 	task->sleeps++;
 
+	nanoseconds start = profile_running ? clock_now() : 0;
 	bool woken = platform_sleep(task->thread, &task->sleeper, deadline);
 
+	if (start)
+		time_asleep += clock_now() - start;
 	task->asleep = false;
 	return woken ? 0 : -ETIMEDOUT;
 }

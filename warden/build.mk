@@ -1,0 +1,26 @@
+# The warden is a program of its own, so that picket never loads a TLS library.
+POLICY := $(call objects,$(wildcard warden/*.c) $(call sources,warden/policy))
+WARDEN := $(call objects,$(call sources,warden/proxy))
+WARDEN_LIBRARIES := -Wl,--as-needed -lssl -lcrypto -lcares -lyaml -ljansson
+
+# Debian 12 ships llhttp only as sources.
+ifeq ($(wildcard /usr/include/llhttp.h),)
+LANGUAGE += -isystem /usr/share/include/llhttp
+WARDEN_LLHTTP := $(patsubst %,$(BUILD)/obj/llhttp/%.o,api http llhttp)
+else
+WARDEN_LIBRARIES += -lllhttp
+endif
+
+$(BUILD)/obj/llhttp/%.o: /usr/share/llhttp/%.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(HARDENING) $(VARIANT) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/picket-warden: $(WARDEN) $(WARDEN_LLHTTP) $(BUILD)/shared.a $(BUILD)/base.a
+	$(LINK) -pie -o $@ $^ $(WARDEN_LIBRARIES)
+
+# What the warden has in common with the command line. It links only what it calls.
+$(BUILD)/shared.a: $(POLICY) $(filter-out %/main.o,$(CLI))
+	$(RM) $@ && $(AR) rcsTP $@ $^
+
+$(BUILD)/picket: $(POLICY)
+all: $(if $(wildcard warden/proxy/main.c),$(BUILD)/picket-warden)
