@@ -1,0 +1,48 @@
+/*
+ * Preparing a sandbox's secrets, its certificate authority and its clerk. Call these in this order,
+ * before the warden or the gofer is forked. Each records a failure and returns -1.
+ */
+#pragma once
+
+#include "runsc-compat/config/config.h"
+
+/*
+ * Moves the values of these variables out of this process's environment, leaving no copy in its
+ * memory, and gives the guest a placeholder for each. Returns a descriptor for the warden alone:
+ * close it once that has started.
+ */
+int secrets_prepare(const struct strings *variables, struct process_config *process);
+
+/* For a process that joins a running sandbox: the placeholders, and the variables of the next. */
+int secrets_add_placeholders(const struct strings *variables, struct process_config *process);
+int trust_add_variables(struct process_config *process);
+
+#define TRUST_GUEST_PATH "/run/picket/ca-certificates.crt"
+
+/*
+ * For a policy with secrets, methods or paths. Makes an empty host file for the warden to fill,
+ * and points the guest's TLS libraries at TRUST_GUEST_PATH. Returns a descriptor for the warden.
+ * The caller exports `*host_path` there, read-only, and unlinks it once the sandbox is launched.
+ */
+int trust_prepare(struct process_config *process, const char **host_path);
+
+struct clerk_request {
+	const char *sandbox;	  /* its name, for people; or NULL */
+	const char *audit_log;	  /* a file, a directory to make one in, or NULL */
+	const char *approver;	  /* a shell command that answers questions, or NULL */
+	unsigned timeout_seconds; /* for an answer; 0 for the default */
+	bool asks;		  /* the policy has a rule that says `ask` */
+	bool use_terminal; /* our controlling terminal may be asked on: for a foreground run */
+	int journal_fd;	   /* gets each event as a line of JSON, as the audit log has it; or -1 */
+};
+
+/*
+ * Needed only with an audit log, a journal or questions. Returns the socket that the gofer and the
+ * warden both pass to event_attach(). The clerk seals the log and exits once every copy is closed.
+ */
+int clerk_start(const struct clerk_request *request);
+/* For a foreground run whose sandbox and warden have ended: closes `socket` and waits for that. */
+void clerk_finish(int socket);
+
+/* Holds the key that signs audit logs. No guest may see into it. NULL on failure. */
+const char *clerk_key_directory(void);
