@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "base/counters.h"
 #include "sentry/fs/context.h"
 #include "sentry/fs/fd_table.h"
 #include "sentry/fs/mount.h"
@@ -127,13 +128,16 @@ struct dentry *walk_child(struct walk *walk)
 	struct inode *directory = path_inode(&walk->at);
 	struct dentry *child = walk_cached_child(walk);
 
-	if (child)
+	if (child) {
+		counters.name_cache_hits++;
 		return child->inode ? dentry_get(child) : err_ptr(-ENOENT);
+	}
 	if (walk->too_long)
 		return err_ptr(-ENAMETOOLONG);
 	if (!directory->ops->lookup)
 		return err_ptr(-ENOENT);
 
+	counters.name_cache_misses++;
 	child = directory->ops->lookup(walk->task, walk->at.dentry, walk->name,
 				       skip_slashes(walk->rest));
 	if (is_err(child) || child->inode)
