@@ -53,6 +53,8 @@ const struct jail_rule jail_gofer_rules[] = {
 	ALLOW(socket, "makes IPv6 sockets", INT_IS(0, AF_INET6)),
 	ALLOW(socket, "makes Unix sockets for bind mounts", INT_IS(0, AF_UNIX)),
 	ALLOW(socket, "asks about interfaces and routes", INT_IS(0, AF_NETLINK)),
+	ALLOW(socketpair, "gives each request to the warden a socket of its own",
+	      INT_IS(0, AF_UNIX)),
 	ALLOW(bind, "gives a socket its address"),
 	ALLOW(connect, "connects a socket"),
 	ALLOW(listen, "makes a socket listen"),

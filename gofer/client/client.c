@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/counters.h"
 #include "base/list.h"
 #include "base/lock.h"
 #include "jail/jail.h"
@@ -174,6 +175,7 @@ long gofer_call(struct gofer_call *call)
 	};
 	size_t size = 0;
 
+	counters.gofer_requests++;
 	call->reply_size = 0;
 	if (call->fd)
 		*call->fd = -1;
