@@ -1,9 +1,8 @@
 /* Mappings and the heap. */
-#include <string.h>
-
 #include "sentry/fs/fd_table.h"
 #include "sentry/fs/tmpfs/tmpfs.h"
 #include "sentry/mm/change.h"
+#include "sentry/mm/residency.h"
 #include "syscalls/table.h"
 
 #define MEMFD_NAME_MAX (NAME_MAX - sizeof("memfd:") + 1)
@@ -128,26 +127,11 @@ static long sys_munlockall(struct task *task)
 }
 SYSCALL(munlockall);
 
-/* Linux gives this answer too for a file whose page cache the caller may not learn about. */
 static long sys_mincore(struct task *task, guest_addr start, size_t length, guest_addr vector)
 {
-	char *resident = bounce_buffer();
-
-	if (!is_page_aligned(start))
-		return -EINVAL;
-	if (length > MM_USER_END || start > MM_USER_END - length)
-		return -ENOMEM;
-	length = align_up(length, PAGE_SIZE);
-
-	size_t pages = mm_accessible(task->mm, start, length, PROT_NONE) / PAGE_SIZE;
-
-	memset(resident, 1, min(pages, BOUNCE_SIZE));
-	for (size_t done = 0; done < pages; done += BOUNCE_SIZE)
-		if (copy_to_guest(task, vector + done, resident, min(pages - done, BOUNCE_SIZE)))
-			return -EFAULT;
-	return pages * PAGE_SIZE == length ? 0 : -ENOMEM;
+	return mm_report_residency(task, start, length, vector);
 }
-SYSCALL_PARTIAL(mincore, "every mapped page is reported as resident", PTR, SIZE, PTR);
+SYSCALL_PARTIAL(mincore, "every page of a file is reported as resident", PTR, SIZE, PTR);
 
 static long sys_memfd_create(struct task *task, guest_addr name_address, unsigned flags)
 {

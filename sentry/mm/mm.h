@@ -171,7 +171,7 @@ struct memory_key {
  * -EFAULT. */
 int mm_key(struct mm *mm, guest_addr address, struct memory_key *key);
 
-/* The text of /proc/PID/maps and, with `details`, of smaps. Paths are as `reader` sees them. */
+/* The text of /proc/PID/maps or, with `details`, which may block, of smaps, as `reader` sees it. */
 void mm_print_maps(struct task *reader, struct mm *mm, bool details, struct text *text);
 
 /* Changing. All may block, and take mm->lock unless they say otherwise. */

@@ -4,8 +4,9 @@
 
 #include "sentry/fs/context.h"
 #include "sentry/fs/file.h"
+#include "sentry/mm/residency.h"
 #include "sentry/mm/table.h"
-#include "sentry/task/task.h"
+#include "sentry/signal/signal.h"
 
 #define NAME_COLUMN 73
 #define SHARED_MEMORY_DEVICE makedev(0, 1)
@@ -98,10 +99,11 @@ static void print_flags(const struct vma *vma, struct text *text)
 	text_printf(text, "\n");
 }
 
-/* The host owns the pages, so the only ones known to be resident are those that are locked. */
-static void print_details(const struct vma *vma, struct text *text)
+/* The host does not say how many share a page, or whether it is dirty: Pss is an upper bound. */
+static void print_sizes(const struct vma *vma, struct resident_sizes sizes, struct text *text)
 {
-	size_t locked = (vma->flags & VMA_LOCK_FLAGS) == VMA_LOCKED ? vma_length(vma) : 0;
+	size_t anonymous = sizes.private_anonymous + sizes.shared_anonymous;
+	size_t resident = anonymous + sizes.private_file + sizes.shared_file;
 	const struct {
 		const char *name;
 		size_t bytes;
@@ -109,43 +111,68 @@ static void print_details(const struct vma *vma, struct text *text)
 		{ "Size:", vma_length(vma) },
 		{ "KernelPageSize:", PAGE_SIZE },
 		{ "MMUPageSize:", PAGE_SIZE },
-		{ "Rss:", locked },
-		{ "Pss:", locked },
-		{ "Shared_Clean:", 0 },
-		{ "Shared_Dirty:", 0 },
-		{ "Private_Clean:", 0 },
-		{ "Private_Dirty:", 0 },
-		{ "Referenced:", 0 },
-		{ "Anonymous:", 0 },
-		{ "AnonHugePages:", 0 },
-		{ "Swap:", 0 },
-		{ "SwapPss:", 0 },
-		{ "Locked:", locked },
+		{ "Rss:", resident },
+		{ "Pss:", resident },
+		{ "Shared_Clean:", sizes.shared_file },
+		{ "Shared_Dirty:", sizes.shared_anonymous },
+		{ "Private_Clean:", sizes.private_file },
+		{ "Private_Dirty:", sizes.private_anonymous },
+		{ "Referenced:", resident },
+		{ "Anonymous:", anonymous },
+		{ "Swap:", sizes.swapped },
+		{ "SwapPss:", sizes.swapped },
+		{ "Locked:", vma->flags & VMA_LOCKED ? resident : 0 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		text_printf(text, "%-16s%8zu kB\n", figures[i].name, figures[i].bytes / 1024);
-	print_flags(vma, text);
 }
 
-static void print_mapping(struct task *reader, const struct mm *mm, const struct vma *vma,
-			  bool details, struct text *text)
+/* May block, so it works on a copy. Returns where the mapping ends. */
+static guest_addr print_mapping(struct task *reader, struct task *target, struct vma vma,
+				bool details, struct text *text)
 {
-	print_line(reader, mm, vma, text);
-	if (details)
-		print_details(vma, text);
+	struct resident_sizes sizes = { 0 };
+
+	print_line(reader, target->mm, &vma, text);
+	if (!details)
+		return vma.end;
+	/* Programs reserve vast ranges that they never touch. */
+	if (vma.prot != PROT_NONE)
+		sizes = mm_count_resident(target, vma.start, vma.end);
+	print_sizes(&vma, sizes, text);
+	print_flags(&vma, text);
+	return vma.end;
 }
 
-void mm_print_maps(struct task *reader, struct mm *mm, bool details, struct text *text)
+static void print_mappings(struct task *reader, struct task *target, bool details,
+			   struct text *text)
 {
-	const struct vma vdso = {
+	const struct vma *vma, vdso = {
 		.start = platform_info.vdso,
 		.end = platform_info.vdso_end,
 		.prot = PROT_READ | PROT_EXEC,
 	};
+	guest_addr next = 0;
 
-	mm_for_each(vma, mm)
-		print_mapping(reader, mm, vma, details, text);
-	if (vdso.start)
-		print_mapping(reader, mm, &vdso, details, text);
+	while (target->mm && (vma = mm_find_from(target->mm, next)) &&
+	       !signal_fatal_pending(reader))
+		next = print_mapping(reader, target, *vma, details, text);
+	if (target->mm && vdso.start)
+		print_mapping(reader, target, vdso, details, text);
+}
+
+void mm_print_maps(struct task *reader, struct mm *mm, bool details, struct text *text)
+{
+	for_each_process(process) {
+		for_each_thread(thread, process) {
+			if (thread->mm != mm)
+				continue;
+
+			scoped_task struct task *target = task_get(thread);
+
+			print_mappings(reader, target, details, text);
+			return;
+		}
+	}
 }

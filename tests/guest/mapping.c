@@ -241,6 +241,18 @@ TEST(locked_memory_is_limited_and_kept)
 	OK(mlock(pages + 4 * PAGE, 4 * PAGE));
 }
 
+TEST(only_touched_pages_are_resident)
+{
+	char *pages = map_pages(3, RW, ANONYMOUS);
+	unsigned char resident[3];
+
+	pages[PAGE] = 1;
+	OK(mincore(pages, 3 * PAGE, resident));
+	CHECK(!(resident[0] & 1) && resident[1] & 1 && !(resident[2] & 1));
+	OK(munmap(pages + 2 * PAGE, PAGE));
+	CHECK_ERRNO(mincore(pages, 3 * PAGE, resident), ENOMEM);
+}
+
 TEST(sealed_mapping_cannot_change)
 {
 	char *page = map_pages(1, PROT_READ, ANONYMOUS);
