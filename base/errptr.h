@@ -14,6 +14,11 @@ static inline void *err_ptr(long error)
 
 static inline int ptr_err(const void *pointer)
 {
+#ifdef __clang_analyzer__
+	/* It cannot work out that an error pointer is never 0. */
+	if ((int)(long)pointer >= 0)
+		__builtin_unreachable();
+#endif
 	return (int)(long)pointer;
 }
 
