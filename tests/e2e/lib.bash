@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # What the end-to-end tests share. A test is a function named test_*; run_tests runs each in a
 # subshell and an empty directory, where any command that fails ends it. Arguments choose by prefix.
 set -uo pipefail

@@ -1,0 +1,42 @@
+#!/bin/bash
+# Podman, as whoever runs this, set up as docs/podman.md says.
+name_prefix=${name_prefix:-podman/}
+ENGINE=(podman --runtime /usr/local/bin/picket) AT_ONCE=(--time 0) MISSING_EXEC_STATUS=127
+source tests/engines/containers.bash
+
+# Podman leaves the timing to systemd, which is not here.
+trigger_health_check() {
+	engine healthcheck run box
+}
+
+test_a_read_only_root_keeps_the_files_under_its_tmpfs() {
+	equal "$(once --read-only -- 'touch /run/made && cat /run/from-image')" kept
+}
+
+test_descriptors_can_be_preserved() {
+	once --preserve-fds 1 -- 'echo three >&3' 3>out
+	equal "$(<out)" three
+}
+
+test_a_user_namespace_maps_the_ids() {
+	once --uidmap 0:1:2000 --gidmap 0:1:2000 -- 'touch /made && chown guest /made'
+}
+
+export CONTAINERS_CONF=$HOME/containers.conf CONTAINERS_STORAGE_CONF=$HOME/storage.conf
+cat >"$CONTAINERS_CONF" <<-END
+	[containers]
+	default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
+	[engine]
+	cgroup_manager = "cgroupfs"
+	events_logger = "file"
+	[network]
+	network_backend = "netavark"
+END
+cat >"$CONTAINERS_STORAGE_CONF" <<-END
+	[storage]
+	driver = "overlay"
+	graphroot = "/var/tmp/storage-$EUID"
+	runroot = "${XDG_RUNTIME_DIR:-/run}/containers"
+END
+busybox_archive | engine import --quiet - "$IMAGE" >/dev/null
+run_tests "$@"
