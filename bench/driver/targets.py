@@ -1,0 +1,203 @@
+"""The ways of running a command: natively, with `picket do`, and in an OCI container."""
+
+import contextlib
+import json
+import os
+import resource
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+HOME = Path(__file__).resolve().parent
+PROBE = HOME / "probe"
+PATH = "/usr/bin:/usr/sbin:/bin:/sbin"
+LIMIT_SECONDS = 300
+
+PICKET_MODES = {
+    "picket": ["--platform=seccomp"],
+    "picket-no-patch": ["--platform=seccomp", "--no-patch"],
+    "picket-notify": ["--platform=notify"],
+    "picket-ptrace": ["--platform=ptrace"],
+}
+OTHER_RUNTIMES = {"runc": [], "crun": [], "youki": [], "runsc": ["--network=none"]}
+
+
+class Failure(Exception):
+    """A case could not be measured. The text is one line that says why."""
+
+
+class Run:
+    """One command, ready to start, with a directory of its own."""
+
+    def __init__(self, directory):
+        self.directory = directory
+        self.work = directory / "work"
+        self.command = []
+        self.detached_command = []
+        self.stop_command = None
+        self.process = None
+
+    def start(self, command=None):
+        with open(self.directory / "log", "wb") as log:
+            self.process = subprocess.Popen(
+                command or self.command, cwd=self.work, stdin=subprocess.DEVNULL, stdout=log,
+                stderr=log, start_new_session=True, env={**os.environ, "PATH": PATH})
+
+    def last_line(self):
+        lines = (self.directory / "log").read_text(errors="replace").strip().splitlines()
+        return lines[-1][:200] if lines else "no output"
+
+    def finish(self):
+        # Waiting with a timeout polls, which would round a start-up time up.
+        signal.alarm(LIMIT_SECONDS)
+        try:
+            status = self.process.wait()
+        finally:
+            signal.alarm(0)
+        if status:
+            raise Failure(f"status {status}: {self.last_line()}")
+
+    def elapsed_ns(self):
+        """Runs the command, and gives how long that took."""
+        start = time.monotonic_ns()
+        self.start()
+        self.finish()
+        return time.monotonic_ns() - start
+
+    def figure(self):
+        """Waits for the command, and gives the number that it printed last."""
+        self.finish()
+        try:
+            return float(self.last_line())
+        except ValueError:
+            raise Failure(f"no figure: {self.last_line()}") from None
+
+    def stop(self):
+        if self.stop_command:
+            subprocess.run(self.stop_command, capture_output=True, check=False)
+        if self.process and self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+
+def time_out(number, frame):
+    raise Failure(f"still running after {LIMIT_SECONDS} s")
+
+
+signal.signal(signal.SIGALRM, time_out)
+
+
+class Target:
+    """Runs a command after `prefix`, which is empty for native."""
+
+    def __init__(self, name, prefix):
+        self.name = name
+        self.prefix = prefix
+
+    def arrange(self, run, arguments):
+        run.command = run.detached_command = [*self.prefix, *arguments]
+
+    @contextlib.contextmanager
+    def prepare(self, *arguments):
+        with tempfile.TemporaryDirectory(prefix="picket-bench-") as directory:
+            run = Run(Path(directory))
+            run.work.mkdir()
+            for program in PROBE, HOME / "workloads":
+                shutil.copy(program, run.work)
+            try:
+                self.arrange(run, [str(argument) for argument in arguments])
+                yield run
+            finally:
+                run.stop()
+
+
+class ContainerTarget(Target):
+    """`prefix` is an OCI runtime. The container has the host's /usr, and no limits."""
+
+    def arrange(self, run, arguments):
+        root = run.directory / "rootfs"
+        root.mkdir()
+        for name in "bin", "sbin", "lib", "lib64":
+            (root / name).symlink_to(f"usr/{name}")
+        (run.directory / "config.json").write_text(json.dumps(container_config(run, arguments)))
+        runtime = [*self.prefix, "--root", str(run.directory / "state")]
+        place = ["--bundle", str(run.directory), run.directory.name]
+        run.command = [*runtime, "run", *place]
+        run.detached_command = [*runtime, "run", "--detach", *place]
+        run.stop_command = [*runtime, "delete", "--force", run.directory.name]
+
+
+class JoiningTarget(Target):
+    """`prefix` is picket. The command joins a named sandbox that is already running."""
+
+    def arrange(self, run, arguments):
+        picket = [*self.prefix, "--root", str(run.directory / "state")]
+        join = [*picket, "do", "--name", run.directory.name, "--"]
+        run.stop_command = [*picket, "delete", "--force", run.directory.name]
+        run.start([*join, "true"])
+        run.finish()
+        run.command = [*join, *arguments]
+
+
+def container_config(run, arguments):
+    def mount(kind, source, destination, *options):
+        return {"type": kind, "source": source, "destination": destination, "options": options}
+
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    shared = [path for path in ("/usr", "/etc/alternatives", "/etc/ld.so.cache")
+              if os.path.exists(path)]
+    return {
+        "ociVersion": "1.0.2",
+        "root": {"path": "rootfs", "readonly": True},
+        "process": {
+            "args": arguments, "cwd": "/work", "env": [f"PATH={PATH}"],
+            "user": {"uid": 0, "gid": 0},
+            "rlimits": [{"type": "RLIMIT_NOFILE", "soft": files, "hard": files}],
+        },
+        "mounts": [
+            mount("proc", "proc", "/proc"),
+            mount("tmpfs", "tmpfs", "/dev", "mode=755"),
+            mount("sysfs", "sysfs", "/sys", "ro"),
+            mount("tmpfs", "tmpfs", "/tmp", "mode=1777"),
+            mount("bind", str(run.work), "/work", "rbind"),
+            *(mount("bind", path, path, "rbind", "ro") for path in shared),
+        ],
+        "linux": {
+            "namespaces": [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")],
+        },
+    }
+
+
+def do_target(name, picket, flags=()):
+    return Target(name, [picket, *flags, "do", "--"])
+
+
+def named_runtime(text):
+    """From [NAME=]COMMAND, in which the command may have flags."""
+    name, equals, command = text.partition("=")
+    if not equals or " " in name:
+        name, command = "", text
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise Failure(f"--runtime {text!r}: {error}") from None
+    program = shutil.which(words[0]) if words else None
+    if not program:
+        raise Failure(f"--runtime {text!r} names no program; give its path")
+    return ContainerTarget(name or Path(program).name, [os.path.abspath(program), *words[1:]])
+
+
+def find_targets(picket, containers, runtimes):
+    """Every target that this host might have. A named runtime replaces one that was found."""
+    targets = [Target("native", [])]
+    if not containers:
+        return targets + [do_target(name, picket, flags) for name, flags in PICKET_MODES.items()]
+    targets += [ContainerTarget(name, [program, *flags])
+                for name, flags in OTHER_RUNTIMES.items() if (program := shutil.which(name))]
+    targets += [named_runtime(text) for text in runtimes]
+    targets += [ContainerTarget(name, [picket, *flags]) for name, flags in PICKET_MODES.items()]
+    return list({target.name: target for target in targets}.values())

@@ -1,0 +1,31 @@
+#include "runsc-compat/companion.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runsc-compat/arena.h"
+#include "runsc-compat/failure.h"
+
+const char *companion_path(const char *name)
+{
+	static const char *const places[] = { "", "../libexec/picket/" };
+	char directory[PATH_MAX] = "";
+
+	if (readlink("/proc/self/exe", directory, sizeof(directory) - 1) < 0 ||
+	    directory[0] != '/') {
+		failure_record_errno("cannot read /proc/self/exe (is /proc mounted?)");
+		return NULL;
+	}
+	*strrchr(directory, '/') = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		const char *path = arena_printf("%s/%s%s", directory, places[i], name);
+
+		if (!path || access(path, F_OK) == 0)
+			return path;
+	}
+	failure_record("cannot find %s in %s or in ../libexec/picket from there; install it beside "
+		       "picket",
+		       name, directory);
+	return NULL;
+}
