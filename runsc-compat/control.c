@@ -61,10 +61,10 @@ int send_with_descriptors(int socket, const void *bytes, size_t size, const int 
 }
 
 /* `stdio` is NULL for a request that has no description. */
-static int control_call(int control, enum control_kind kind, int description,
+static int control_call(int control, struct control_request request, int description,
 			const struct stdio *stdio)
 {
-	struct control_request request = { .version = CONTROL_VERSION, .kind = kind };
+
 	int ends[2], fds[CONTROL_FDS_MAX];
 
 	if (reply_channel(ends))
@@ -72,6 +72,7 @@ static int control_call(int control, enum control_kind kind, int description,
 
 	scoped_close int ours = ends[0], theirs = ends[1];
 
+	request.version = CONTROL_VERSION;
 	fds[CONTROL_FD_REPLY] = theirs;
 	fds[CONTROL_FD_DESCRIPTION] = description;
 	if (stdio)
@@ -86,19 +87,25 @@ int control_boot(int control, const struct config *config, const struct stdio *s
 {
 	scoped_close int description = describe_sandbox(config, stdio->terminal_fds);
 
-	return description < 0 ? -1 : control_call(control, CONTROL_BOOT, description, stdio);
+	return description < 0
+		       ? -1
+		       : control_call(control, (struct control_request){ .kind = CONTROL_BOOT },
+				      description, stdio);
 }
 
 int control_exec(int control, const struct process_config *process, const struct stdio *stdio)
 {
 	scoped_close int description = describe_process(process, stdio->terminal_fds);
 
-	return description < 0 ? -1 : control_call(control, CONTROL_EXEC, description, stdio);
+	return description < 0
+		       ? -1
+		       : control_call(control, (struct control_request){ .kind = CONTROL_EXEC },
+				      description, stdio);
 }
 
-int control_list(int control)
+int control_ask(int control, struct control_request request)
 {
-	return control_call(control, CONTROL_LIST, -1, NULL);
+	return control_call(control, request, -1, NULL);
 }
 
 int reply_channel(int ends[2])

@@ -14,7 +14,7 @@ int control_notify(int control, struct control_request request);
 /* These give the socket on which the replies will come. */
 int control_boot(int control, const struct config *config, const struct stdio *stdio);
 int control_exec(int control, const struct process_config *process, const struct stdio *stdio);
-int control_list(int control);
+int control_ask(int control, struct control_request request);
 
 /* A pair of sockets for replies. The processes that set a sandbox up keep in step by them too. */
 int reply_channel(int ends[2]);

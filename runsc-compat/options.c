@@ -23,6 +23,8 @@ static const struct flag flags[] = {
 	{ "platform", .text = &platform, "NAME", "seccomp (the default) or ptrace" },
 	{ "no-patch", .on = &options.boot.no_patch, .help = "do not patch guest syscall sites" },
 	{ "strace", .on = &options.boot.strace, .help = "print each guest syscall" },
+	{ "profile", .on = &options.boot.profile,
+	  .help = "at the end, say where the time in syscalls went" },
 	{ "network", .text = &network, "MODE", "none leaves a container only a private loopback" },
 	{ "host-uds", .text = &host_sockets, "MODE",
 	  "Unix sockets on mounts: all, open, create, none" },

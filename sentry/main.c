@@ -10,6 +10,7 @@
 #include "sentry/boot/control.h"
 #include "sentry/kernel.h"
 #include "sentry/net/net.h"
+#include "sentry/profile.h"
 #include "sentry/task/run.h"
 #include "sentry/task/task.h"
 
@@ -61,12 +62,20 @@ static int start_kernel(const struct request *request, const struct boot_sandbox
 			request, 0,
 			"this host cannot run the platform; try another with --platform");
 	syscalls_init(options->strace);
+	if (options->profile && (error = profile_start()))
+		return request_fail(request, error, "cannot start the profile");
 	net_init(options->host_network ? NET_GOFER_NAMESPACE : NET_LOOPBACK_ONLY);
 	return 0;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	if (argc == 2 &&
+	    (!strcmp(argv[1], SENTRY_PRINT_SYSCALLS) || !strcmp(argv[1], SENTRY_PRINT_MARKDOWN))) {
+		syscalls_print_support(!strcmp(argv[1], SENTRY_PRINT_MARKDOWN));
+		return EXIT_SUCCESS;
+	}
+
 	struct request *request = request_receive();
 
 	if (!request || request->head.kind != CONTROL_BOOT) {

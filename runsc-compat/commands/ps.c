@@ -99,7 +99,10 @@ static int run_ps(char **operands)
 				   container.id);
 
 	scoped_close int control = container_connect(&container);
-	scoped_close int replies = control < 0 ? -1 : control_list(control);
+	scoped_close int replies =
+		control < 0
+			? -1
+			: control_ask(control, (struct control_request){ .kind = CONTROL_LIST });
 
 	return replies < 0 ? -1 : print_guests(replies, stubs, json);
 }

@@ -7,6 +7,7 @@
 #include "sentry/boot/entrant.h"
 #include "sentry/boot/filesystems.h"
 #include "sentry/kernel.h"
+#include "sentry/profile.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/run.h"
 #include "sentry/tty/tty.h"
@@ -60,6 +61,12 @@ static bool describe_process(const struct process *process, struct control_reply
 	return true;
 }
 
+/* May block. */
+static bool send_slowly(const struct request *request, const struct control_reply *reply)
+{
+	return unlocked_host_call(write(request->fds[CONTROL_FD_REPLY], reply, sizeof(*reply))) > 0;
+}
+
 /* Copies the list first, since the reader may be slow. */
 static void list_processes(void *argument)
 {
@@ -76,9 +83,39 @@ static void list_processes(void *argument)
 		count += count < kernel.task_count && describe_process(process, &replies[count]);
 	replies[count++].kind = CONTROL_READY;
 	for (size_t i = 0; i < count; i++)
-		if (unlocked_host_call(write(request->fds[CONTROL_FD_REPLY], &replies[i],
-					     sizeof(*replies))) < 0)
+		if (!send_slowly(request, &replies[i]))
 			break;
+}
+
+/* A profile that runs already is reported from its own start, and left running. */
+static void report_profile(void *argument)
+{
+	scoped_request struct request *request = argument;
+	nanoseconds deadline = deadline_after(request->head.seconds * NS_PER_SECOND);
+	struct control_reply reply = { .kind = CONTROL_LINE };
+	scoped_text struct text report = { 0 };
+	bool ours = !profile_running;
+	struct sleeper sleeper = { 0 };
+
+	if (profile_start()) {
+		request_fail(request, -ENOMEM, "cannot start the profile");
+		return;
+	}
+	while (sleeper_sleep(&sleeper, deadline))
+		;
+	if (!profile_running) {
+		request_fail(request, 0,
+			     "another `picket profile` ended this one; run one at a time");
+		return;
+	}
+	profile_report(&report);
+	if (ours)
+		profile_stop();
+	for (char *rest = report.bytes; rest && *rest;) {
+		snprintf(reply.text, sizeof(reply.text), "%s", strsep(&rest, "\n"));
+		send_slowly(request, &reply);
+	}
+	send_slowly(request, &(struct control_reply){ .kind = CONTROL_READY });
 }
 
 static void exec_process(void *request)
@@ -86,10 +123,20 @@ static void exec_process(void *request)
 	entrant_exec(request);
 }
 
+/* Takes over the request. */
+static void serve_on_worker(struct request *request, void (*serve)(void *request))
+{
+	int error = worker_run(serve, request);
+
+	if (error) {
+		request_fail(request, error, "the sandbox cannot start a thread");
+		request_free(request);
+	}
+}
+
 static void serve_request(struct poll_watch *watch, unsigned events)
 {
 	scoped_request struct request *request = request_receive();
-	int error;
 
 	if (!request)
 		return;
@@ -106,14 +153,13 @@ static void serve_request(struct poll_watch *watch, unsigned events)
 		control_set_limits(&request->head.limits);
 		break;
 	case CONTROL_EXEC:
+		serve_on_worker(take(request), exec_process);
+		break;
 	case CONTROL_LIST:
-		error = worker_run(request->head.kind == CONTROL_EXEC ? exec_process
-								      : list_processes,
-				   request);
-		if (error)
-			request_fail(request, error, "the sandbox cannot start a thread");
-		else
-			request = NULL;
+		serve_on_worker(take(request), list_processes);
+		break;
+	case CONTROL_PROFILE:
+		serve_on_worker(take(request), report_profile);
 		break;
 	default:
 		log_warning("ignoring a control request of kind %u", request->head.kind);

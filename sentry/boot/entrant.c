@@ -9,6 +9,7 @@
 #include "sentry/fs/context.h"
 #include "sentry/fs/fd_table.h"
 #include "sentry/fs/host/host.h"
+#include "sentry/profile.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/spawn.h"
 #include "sentry/trace/seccomp.h"
@@ -58,8 +59,10 @@ static void entrant_exited(void *argument, int wait_status)
 	int status = WIFSIGNALED(wait_status) ? STATUS_SIGNALLED + WTERMSIG(wait_status)
 					      : WEXITSTATUS(wait_status);
 
-	if (entrant->process->pid == INIT_PID)
+	if (entrant->process->pid == INIT_PID) {
+		profile_log();
 		_exit(status);
+	}
 	if (entrant->caller.fd >= 0) {
 		request_reply(entrant->caller.fd, CONTROL_EXITED, status);
 		poller_remove(&entrant->caller);

@@ -22,6 +22,10 @@
 #define CONTROL_FD (JAIL_GOFER_FD_FIRST + JAIL_GOFER_FD_COUNT - 1)
 #define CONTROL_INIT_PID 1
 
+/* With one of these as its argument, the sentry prints its syscall table and runs nothing. */
+#define SENTRY_PRINT_SYSCALLS "--syscalls"
+#define SENTRY_PRINT_MARKDOWN "--syscalls-markdown"
+
 enum {
 	CONTROL_FD_REPLY,
 	CONTROL_FD_DESCRIPTION,
@@ -38,7 +42,8 @@ enum control_kind {
 	CONTROL_SIGNAL_ALL,
 	CONTROL_TERMINAL_SIGNAL, /* one that the host's terminal raised */
 	CONTROL_SET_LIMITS,
-	CONTROL_LIST, /* has only a reply socket; gets a PROCESS for each, then READY */
+	CONTROL_LIST,	 /* has only a reply socket; gets a PROCESS for each, then READY */
+	CONTROL_PROFILE, /* the same, but after `seconds` it gets the LINEs of a report */
 };
 
 /* 0 stands for no limit. */
@@ -49,6 +54,7 @@ struct boot_limits {
 struct control_request {
 	uint32_t version, kind;
 	int32_t pid, signal;
+	uint32_t seconds;
 	struct boot_limits limits;
 };
 
@@ -57,6 +63,7 @@ enum control_reply_kind {
 	CONTROL_FAILED,	 /* `text` says why */
 	CONTROL_EXITED,	 /* `value` is a status as a shell reports it */
 	CONTROL_PROCESS, /* `value` is its pid and `text` its name */
+	CONTROL_LINE,	 /* of text */
 };
 
 #define CONTROL_TEXT_MAX 512
@@ -126,7 +133,7 @@ enum boot_platform {
 
 struct boot_options {
 	uint32_t platform, log_level;
-	bool no_patch, strace, log_json;
+	bool no_patch, strace, profile, log_json;
 	bool host_network;  /* through the gofer, in its namespace */
 	bool ordinary_init; /* pid 1 is not shielded from signals that it has no handler for */
 };

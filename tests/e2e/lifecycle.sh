@@ -215,6 +215,14 @@ test_install_keeps_the_rest_of_the_file() {
 	fails picket uninstall --config_file daemon.json
 }
 
+test_a_running_container_can_be_profiled() {
+	start_box 'while :; do sleep 0.01; done'
+	contains "$(picket profile --seconds 1 box)" nanosleep
+	exits 0 picket --profile 'do' true
+	contains "$output" openat
+	contains "$(picket syscalls)" epoll_pwait2
+}
+
 test_features_and_help_describe_the_runtime() {
 	contains "$(picket features | jq -c '[.hooks, .mountOptions, .linux.seccomp.actions]')" '"rro"'
 	contains "$(picket --version)" 'picket version'

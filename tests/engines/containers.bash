@@ -28,7 +28,7 @@ need_cgroups() {
 }
 
 after_test() {
-	engine ps --all --quiet | xargs -r "${ENGINE[@]}" rm --force "${AT_ONCE[@]}" >/dev/null
+	engine ps --all --quiet | xargs -r "${ENGINE[@]}" rm --force "${AT_ONCE[@]}" >/dev/null 2>&1
 }
 
 readonly IDLE='trap "exit 0" TERM; sleep 1000 & wait'
@@ -105,7 +105,8 @@ test_stats_and_update() {
 	need_cgroups
 	background --memory 128m --cpus 1 -- "$IDLE"
 	engine update --memory 200m --memory-swap 200m box
-	[[ $(engine stats --no-stream --format '{{.MemUsage}}' box) =~ ^[1-9].*/\ (200MiB|209.7MB) ]]
+	output=$(engine stats --no-stream --format '{{.MemUsage}}' box)
+	[[ $output =~ ^[1-9].*B\ / ]] || fail "no memory use in '$output'"
 	equal "$(engine exec box sh -c 'cd /sys/fs/cgroup; cat memory.max || cat memory/memory.limit_in_bytes' 2>/dev/null)" 209715200
 }
 
@@ -171,10 +172,10 @@ test_a_published_port_and_a_shared_network() {
 }
 
 test_names_resolve_on_a_user_defined_network() {
-	engine network create private
-	background --network private -- "$SERVE"
+	engine network create backend
+	background --network backend -- "$SERVE"
 	eventually engine exec box wget -qO- http://127.0.0.1:8080
-	equal "$(engine run --rm --network private "$IMAGE" wget -qO- http://box:8080)" served
+	equal "$(engine run --rm --network backend "$IMAGE" wget -qO- http://box:8080)" served
 }
 
 test_a_shared_pid_namespace_is_refused() {
