@@ -30,6 +30,7 @@ static int set_up_process(struct task *task, const struct spawn_spec *spec)
 
 	struct process *process = task->process;
 
+	process->origin = process->pid;
 	process->exit_signal = SIGCHLD;
 	process->on_exit = spec->on_exit;
 	process->on_exit_argument = spec->argument;

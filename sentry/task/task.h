@@ -25,6 +25,7 @@ enum {
 struct process {
 	struct ref ref;
 	pid_t pid;
+	pid_t origin;	     /* the process started from outside that it descends from, or is */
 	struct list link;    /* on all_processes until it is reaped */
 	struct task *leader; /* stays, exited or not, until the process is reaped; then NULL */
 	struct list threads; /* those that have not finished exiting */

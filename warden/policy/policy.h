@@ -50,6 +50,8 @@ struct policy_rule {
 	enum policy_verdict verdict;
 	const char *text;   /* for files, an absolute path or pattern as the guest would name it */
 	const char *origin; /* "FILE:LINE", "--hide", "preset npm" or "default" */
+	const char *source; /* of a share that is not the host's own `text`, or NULL */
+	const char *yields; /* a path that, shared as writable, lifts this default; or NULL */
 	bool only_tightens; /* an untrusted `ask`, which allows nothing by itself */
 
 	struct host_pattern host;		      /* RULE_HOST and RULE_SECRET */
@@ -66,7 +68,10 @@ struct policy {
 	const char *approval_command; /* for sh -c, or NULL */
 	unsigned approval_seconds;    /* after which no answer means no */
 	const char *audit_log;	      /* an absolute path on the host, or NULL */
+	uint64_t write_limit; /* the bytes that the guest may add to the host's files; 0 for any */
 	struct policy_words presets;
+	struct policy_words warnings; /* for the user, about what was left out */
+	bool for_container; /* its engine makes the mounts, and shares only restrict them */
 
 	struct policy_storage *storage; /* private */
 };
@@ -108,10 +113,24 @@ struct policy_decision policy_check_path(const struct policy *policy, const char
 struct policy_decision policy_check_move(const struct policy *policy, const char *from,
 					 const char *to, bool is_directory);
 
-/* False if no hide, protect or exec rule can apply at or below `path`. */
+/*
+ * For a symbolic link that is made or moved to `path`: POLICY_CHANGE, and that it does not stand in
+ * for a directory on the way to a guarded name, which outside the sandbox would lead elsewhere.
+ */
+struct policy_decision policy_check_symlink(const struct policy *policy, const char *path);
+
+/* False if no rule can deny or ask anything at or below `path`, beyond what its mount does. */
 bool policy_restricts_below(const struct policy *policy, const char *path);
+static inline bool policy_is_share(const struct policy_rule *rule)
+{
+	return rule->kind == RULE_READ || rule->kind == RULE_WRITE;
+}
+
 /* The deepest RULE_READ or RULE_WRITE that covers the path, or NULL. */
 const struct policy_rule *policy_find_share(const struct policy *policy, const char *path);
+
+/* True if `path` is `directory` or lies under it. */
+bool policy_path_is_within(const char *path, const char *directory);
 
 /* The network. Names may be in any case, and may end with a dot. */
 
