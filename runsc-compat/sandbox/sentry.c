@@ -1,7 +1,6 @@
 #include "runsc-compat/sandbox/sentry.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "gofer/protocol.h"
+#include "runsc-compat/companion.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/relay.h"
 #include "runsc-compat/sandbox/privileges.h"
@@ -37,22 +37,10 @@ struct start {
 
 int sentry_find_program(void)
 {
-	static const char *const places[] = { "", "../libexec/picket/" };
-	char directory[PATH_MAX] = "";
+	const char *path = companion_path(PROGRAM);
+	int fd = path ? open(path, O_PATH | O_CLOEXEC) : -1;
 
-	if (readlink("/proc/self/exe", directory, sizeof(directory) - 1) < 0 || directory[0] != '/')
-		return fail_errno("cannot read /proc/self/exe (is /proc mounted?)");
-	*strrchr(directory, '/') = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		int fd = open(arena_printf("%s/%s" PROGRAM, directory, places[i]) ?: "",
-			      O_PATH | O_CLOEXEC);
-
-		if (fd >= 0)
-			return fd;
-	}
-	return fail("cannot find " PROGRAM " in %s or in ../libexec/picket from there; install it "
-		    "beside picket",
-		    directory);
+	return fd < 0 ? fail_errno("cannot open " PROGRAM) : fd;
 }
 
 /* By way of higher numbers, since any of them may be where another has to go. */

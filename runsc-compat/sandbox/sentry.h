@@ -3,7 +3,7 @@
 
 #include "runsc-compat/sandbox/launch.h"
 
-/* Gives a descriptor of the program, which is beside this one or in ../libexec/picket. */
+/* Gives a descriptor of the program. */
 int sentry_find_program(void);
 
 /* For the gofer. `lanes` are the sentry's ends. Gives its pid. */
