@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "gofer/protocol.h"
@@ -37,6 +38,24 @@
 #define GOFER_NETWORK_DUMP (GOFER_SOCKET_FIRST + 11)
 /* gofer_network_read, a path below /proc -> a part of its text */
 #define GOFER_NETWORK_READ (GOFER_SOCKET_FIRST + 12)
+/* -> the set of GOFER_NET_* that the gofer offers */
+#define GOFER_NETWORK_FEATURES (GOFER_SOCKET_FIRST + 13)
+/* gofer_egress_resolve, name, program -> the descriptor on which the warden answers */
+#define GOFER_EGRESS_RESOLVE (GOFER_SOCKET_FIRST + 14)
+/* gofer_egress_connect, program -> the same */
+#define GOFER_EGRESS_CONNECT (GOFER_SOCKET_FIRST + 15)
+
+enum {
+	/* TCP, UDP and ping in the gofer's network namespace, and a view of its interfaces. */
+	GOFER_NET_IP = 1 << 0,
+	/* Unix sockets in the exports: connecting to the host's, and letting the host connect. */
+	GOFER_NET_CONNECT_FILES = 1 << 1,
+	GOFER_NET_BIND_FILES = 1 << 2,
+	/* Of GOFER_NET_IP, only the view and TCP listeners. */
+	GOFER_NET_LISTEN = 1 << 3,
+	/* Lookups and TCP connections through the warden. */
+	GOFER_NET_EGRESS = 1 << 4,
+};
 
 #define GOFER_DATAGRAM_MAX 65535
 #define GOFER_CONTROL_MAX 512
@@ -96,4 +115,13 @@ struct gofer_network_dump {
 
 struct gofer_network_read {
 	uint64_t offset;
+};
+
+struct gofer_egress_resolve {
+	uint32_t wants_address;
+};
+
+struct gofer_egress_connect {
+	struct in6_addr address; /* an IPv4 one as ::ffff:a.b.c.d */
+	uint32_t port;
 };

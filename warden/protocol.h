@@ -1,10 +1,10 @@
 /*
- * What the gofer may ask of the warden.
+ * What the command line and the gofer say to the warden.
  *
- * The two share one SOCK_SEQPACKET channel, on which only the gofer sends. A request is a header
- * and a payload. One that wants an answer brings a new stream socket, on which a thread of the
- * warden's gives it. The warden exits when the channel closes. The sentry holds no end of it, but
- * much of a payload is the sentry's word, so the warden trusts none.
+ * All of it goes over one SOCK_SEQPACKET channel. The command line sends a warden_setup and later a
+ * warden_placement, and is answered with a control_reply to each. Then only the gofer sends. Each
+ * warden_request brings a new stream socket for its answer, whose other end goes to the sentry. The
+ * warden exits when the channel closes. A request is the sentry's word, so none of it is trusted.
  */
 #pragma once
 
@@ -13,19 +13,40 @@
 
 #include "base/compiler.h"
 
-#define WARDEN_PAYLOAD_MAX (32UL << 10)
+#define WARDEN_PROGRAM "picket-warden"
+#define WARDEN_VERSION 1
+#define WARDEN_CHANNEL_FD 0 /* its standard input */
 #define WARDEN_NAME_SIZE 256
 
-enum warden_request_kind {
-	WARDEN_RESOLVE, /* warden_resolve -> a verdict, then a struct in_addr */
-	WARDEN_CONNECT, /* warden_connect -> a verdict, then the connection's own bytes */
-	WARDEN_ASK,	/* a question for the user -> a verdict */
-	WARDEN_AUDIT,	/* an event to record -> a verdict, once it is written */
-	WARDEN_KIND_LIMIT
+struct warden_setup {
+	uint32_t version, log_level, log_json;
+	int32_t policy, secrets, trust,
+		clerk; /* inherited descriptors; all but the first may be -1 */
 };
 
-struct warden_request_header {
-	uint64_t kind;
+struct warden_placement {
+	int32_t neighbour; /* a process whose network namespace it is to join, or 0 */
+	bool drop_stderr;
+	char resolver_file[PATH_MAX]; /* in place of /etc/resolv.conf, or empty */
+};
+
+enum warden_request_kind {
+	/*
+	 * -> a verdict, then a struct in_addr. The verdict is -EACCES for a name that is not
+	 * allowed, and -ENOENT for one that does not exist.
+	 */
+	WARDEN_RESOLVE,
+	/* The same, but the name is only checked against the policy, and the address is 0. */
+	WARDEN_CHECK_NAME,
+	/* -> a verdict, then the connection's own bytes */
+	WARDEN_CONNECT,
+};
+
+struct warden_request {
+	uint32_t kind, port;
+	struct in6_addr address; /* an IPv4 one as ::ffff:a.b.c.d */
+	char name[WARDEN_NAME_SIZE];
+	char program[PATH_MAX];
 };
 
 /* 0, or -errno. */
@@ -33,20 +54,9 @@ typedef int32_t warden_verdict;
 
 /*
  * A guest never learns a name's real address. It is given a stand-in from 198.18.0.0/15, which no
- * real host has, and the name is looked up only when a connection to that is allowed.
+ * real host has, and by which the warden knows the name again when the guest connects.
  */
 #define WARDEN_STAND_IN_NETWORK 0xc6120000U
 #define WARDEN_STAND_IN_PREFIX 15
 /* The sandbox's own address. */
 #define WARDEN_GUEST_ADDRESS (WARDEN_STAND_IN_NETWORK + 1)
-
-struct warden_resolve {
-	char name[WARDEN_NAME_SIZE];
-	char program[PATH_MAX];
-};
-
-struct warden_connect {
-	struct in6_addr address; /* an IPv4 one as ::ffff:a.b.c.d */
-	uint32_t port;
-	char program[PATH_MAX];
-};

@@ -19,9 +19,13 @@ static const char *const readable_files[] = {
 	"net/route",
 	"net/snmp",
 	"net/snmp6",
+	"sys/net/core/somaxconn",
+	"sys/net/ipv4/ip_forward",
 	"sys/net/ipv4/ip_local_port_range",
 	"sys/net/ipv4/ip_unprivileged_port_start",
 	"sys/net/ipv4/ping_group_range",
+	"sys/net/ipv4/tcp_keepalive_time",
+	"sys/net/ipv4/tcp_syncookies",
 	"sys/net/ipv6/conf/all/disable_ipv6",
 };
 

@@ -6,6 +6,8 @@
 
 #include "gofer/server/net.h"
 
+static unsigned offered;
+
 static bool is_offered(const struct gofer_socket_create *kind)
 {
 	int echo = kind->family == AF_INET ? IPPROTO_ICMP : IPPROTO_ICMPV6;
@@ -14,7 +16,7 @@ static bool is_offered(const struct gofer_socket_create *kind)
 		return false;
 	if (kind->type == SOCK_STREAM)
 		return kind->protocol == IPPROTO_TCP;
-	return kind->type == SOCK_DGRAM &&
+	return offered & GOFER_NET_IP && kind->type == SOCK_DGRAM &&
 	       (kind->protocol == IPPROTO_UDP || kind->protocol == echo);
 }
 
@@ -81,30 +83,48 @@ static long handle_listen(struct gofer_exchange *exchange)
 	return 0;
 }
 
-static const struct gofer_operation handle_operations[] = {
+static long handle_features(struct gofer_exchange *exchange)
+{
+	return offered;
+}
+
+static const struct gofer_operation common_operations[] = {
+	{ GOFER_NETWORK_FEATURES, 0, handle_features },
 	{ GOFER_SOCKET_CLOSE, 0, handle_close },
 	{ GOFER_SOCKET_LISTEN, sizeof(struct gofer_socket_listen), handle_listen },
 	{ 0 },
 };
 
-static const struct gofer_operation ip_operations[] = {
+static const struct gofer_operation server_operations[] = {
 	{ GOFER_SOCKET_CREATE, sizeof(struct gofer_socket_create), handle_create },
 	{ GOFER_SOCKET_BIND, sizeof(struct gofer_socket_address), handle_bind },
+	{ 0 },
+};
+
+static const struct gofer_operation client_operations[] = {
 	{ GOFER_SOCKET_CONNECT, sizeof(struct gofer_socket_address), handle_connect },
 	{ 0 },
 };
 
-void gofer_net_allow(unsigned permissions)
+void gofer_net_allow(unsigned features)
 {
+	static const struct {
+		unsigned features;
+		const struct gofer_operation *operations;
+	} tables[] = {
+		{ GOFER_NET_IP | GOFER_NET_LISTEN, server_operations },
+		{ GOFER_NET_IP | GOFER_NET_LISTEN, gofer_network_operations },
+		{ GOFER_NET_IP, client_operations },
+		{ GOFER_NET_IP, gofer_datagram_operations },
+		{ GOFER_NET_CONNECT_FILES, gofer_connect_file_operations },
+		{ GOFER_NET_BIND_FILES, gofer_bind_file_operations },
+	};
+
+	offered = features;
 	kept_sockets_init();
-	gofer_operations_add(handle_operations);
-	if (permissions & GOFER_NET_IP) {
-		gofer_operations_add(ip_operations);
-		gofer_operations_add(gofer_datagram_operations);
-		gofer_operations_add(gofer_network_operations);
+	gofer_operations_add(common_operations);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		if (features & tables[i].features)
+			gofer_operations_add(tables[i].operations);
 	}
-	if (permissions & GOFER_NET_CONNECT_FILES)
-		gofer_operations_add(gofer_connect_file_operations);
-	if (permissions & GOFER_NET_BIND_FILES)
-		gofer_operations_add(gofer_bind_file_operations);
 }

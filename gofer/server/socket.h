@@ -31,3 +31,4 @@ struct kept_socket *kept_socket_use_ip(gofer_handle handle);
 
 extern const struct gofer_operation gofer_datagram_operations[], gofer_network_operations[];
 extern const struct gofer_operation gofer_connect_file_operations[], gofer_bind_file_operations[];
+extern const struct gofer_operation gofer_egress_operations[];

@@ -44,6 +44,7 @@ enum control_kind {
 	CONTROL_SET_LIMITS,
 	CONTROL_LIST,	 /* has only a reply socket; gets a PROCESS for each, then READY */
 	CONTROL_PROFILE, /* the same, but after `seconds` it gets the LINEs of a report */
+	CONTROL_PUBLISH, /* has only a listening socket, which is to lead to `port` */
 };
 
 /* 0 stands for no limit. */
@@ -55,6 +56,7 @@ struct control_request {
 	uint32_t version, kind;
 	int32_t pid, signal;
 	uint32_t seconds;
+	uint32_t port;
 	struct boot_limits limits;
 };
 

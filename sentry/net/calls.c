@@ -1,6 +1,7 @@
 #include "sentry/net/calls.h"
 
 #include "sentry/net/host_socket.h"
+#include "sentry/net/net.h"
 #include "sentry/net/socket.h"
 #include "sentry/signal/signal.h"
 
@@ -100,9 +101,13 @@ int socket_connect(struct task *task, struct socket *socket, const struct socket
 
 int socket_listen(struct task *task, struct socket *socket, int backlog)
 {
+	static long limit = -1;
+
 	if (!socket->ops->listen)
 		return -EOPNOTSUPP;
-	return socket->ops->listen(task, socket, min_t(unsigned, backlog, BACKLOG_MAX));
+	if (limit < 0)
+		limit = net_setting("sys/net/core/somaxconn", BACKLOG_DEFAULT);
+	return socket->ops->listen(task, socket, min_t(unsigned, backlog, limit));
 }
 
 struct socket *socket_accept(struct task *task, struct socket *socket, struct socket_address *peer)

@@ -235,14 +235,15 @@ bool host_option_is_readable(int level, int name)
 int host_socket_set_option(struct socket *socket, int level, int name, const void *value,
 			   socklen_t size)
 {
-	if (!socket->host || !is_writable(level, name))
+	if (!socket->host || socket->host->stands_in || !is_writable(level, name))
 		return 0;
 	return (int)host_result(setsockopt(descriptor(socket), level, name, value, size));
 }
 
 int host_socket_get_option(struct socket *socket, struct socket_option *option)
 {
-	if (!socket->host || !host_option_is_readable(option->level, option->name))
+	if (!socket->host || socket->host->stands_in ||
+	    !host_option_is_readable(option->level, option->name))
 		return OPTION_IS_COMMON;
 	return (int)host_result(getsockopt(descriptor(socket), option->level, option->name,
 					   option->bytes, &option->length));

@@ -16,6 +16,7 @@ struct host_socket {
 	gofer_handle handle; /* while the gofer keeps a copy */
 	bool inherited;	     /* it may be a blocking one */
 	bool carries_stream; /* the socket's bytes pass through it */
+	bool stands_in;	     /* its options and addresses are not those that the guest should see */
 	bool ancillary;	     /* an option may give its datagrams ancillary data */
 };
 

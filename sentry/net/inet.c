@@ -1,13 +1,14 @@
 #include "sentry/net/inet.h"
 
 #include "sentry/net/net.h"
+#include "warden/protocol.h"
 
 /* RFC 2133's sockaddr_in6 had no scope. */
 #define SOCKADDR_IN6_MIN offsetof(struct sockaddr_in6, sin6_scope_id)
 
 DEFINE_LIST(inet_sockets);
 
-static struct endpoint endpoint_from_v4(in_addr_t address, uint16_t port)
+struct endpoint endpoint_from_v4(in_addr_t address, uint16_t port)
 {
 	return (struct endpoint){ { .s6_addr32 = { 0, 0, htonl(UINT16_MAX), address } }, port };
 }
@@ -31,11 +32,18 @@ bool endpoint_is_wildcard(const struct endpoint *endpoint)
 	return IN6_IS_ADDR_UNSPECIFIED(&endpoint->address);
 }
 
-bool endpoint_is_loopback(const struct endpoint *endpoint)
+static bool is_loopback(const struct endpoint *endpoint)
 {
 	if (endpoint_is_v4(endpoint))
 		return ntohl(endpoint_v4(endpoint)) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 	return IN6_IS_ADDR_LOOPBACK(&endpoint->address);
+}
+
+bool endpoint_is_own(const struct endpoint *endpoint)
+{
+	return is_loopback(endpoint) ||
+	       (endpoint_is_v4(endpoint) && endpoint_v4(endpoint) == htonl(WARDEN_GUEST_ADDRESS) &&
+		net_offers(GOFER_NET_EGRESS));
 }
 
 int endpoint_parse(struct endpoint *endpoint, int family, const struct socket_address *address)
@@ -88,7 +96,7 @@ int inet_parse_local(struct task *task, const struct inet_socket *self,
 		return error;
 	if (local->port && local->port < IPPORT_RESERVED &&
 	    !task_capable(task, CAP_NET_BIND_SERVICE) &&
-	    local->port < inet_unprivileged_port_start())
+	    local->port < net_setting("sys/net/ipv4/ip_unprivileged_port_start", IPPORT_RESERVED))
 		return -EACCES;
 	return is_shut_to(self, local) ? -EINVAL : 0;
 }
@@ -107,9 +115,11 @@ int inet_parse_remote(const struct inet_socket *self, int family,
 
 struct endpoint inet_source_for(const struct inet_socket *self, const struct endpoint *remote)
 {
-	if (endpoint_is_wildcard(&self->local))
-		return loopback_like(remote, self->local.port);
-	return self->local;
+	if (!endpoint_is_wildcard(&self->local))
+		return self->local;
+	if (endpoint_is_v4(remote) && !is_loopback(remote))
+		return endpoint_from_v4(htonl(WARDEN_GUEST_ADDRESS), self->local.port);
+	return loopback_like(remote, self->local.port);
 }
 
 void *inet_new(size_t size, const struct socket_ops *ops, int family, int protocol, uid_t owner)
@@ -140,7 +150,7 @@ static struct socket *create_datagram(struct task *task, int family, int protoco
 
 	if (protocol != IPPROTO_UDP && protocol != echo)
 		return err_ptr(-EPROTONOSUPPORT);
-	if (net_mode() == NET_GOFER_NAMESPACE)
+	if (net_offers(GOFER_NET_IP))
 		return host_datagram_create(task, family, protocol);
 	/* As where net.ipv4.ping_group_range is empty. */
 	return protocol == echo ? err_ptr(-EACCES) : udp_create(task, family);
@@ -150,6 +160,8 @@ struct socket *inet_create(struct task *task, int family, int type, int protocol
 {
 	if (protocol < 0 || protocol >= IPPROTO_MAX)
 		return err_ptr(-EINVAL);
+	/* Asked now, so that no IP socket's operation blocks for the answer. */
+	net_offers(GOFER_NET_IP);
 	switch (type) {
 	case SOCK_STREAM:
 		if (protocol && protocol != IPPROTO_TCP)

@@ -37,6 +37,9 @@ void inet_close(struct socket *socket);
 
 struct socket *tcp_create(struct task *task, int family);
 struct socket *udp_create(struct task *task, int family);
+/* Queues a datagram on a socket from udp_create(), or drops it if there is no room. */
+void udp_deliver(struct socket *receiver, const struct endpoint *from, const struct endpoint *to,
+		 const void *bytes, size_t size);
 /* May block. A UDP or ping socket in the gofer's namespace. */
 struct socket *host_datagram_create(struct task *task, int family, int protocol);
 
@@ -53,8 +56,10 @@ static inline bool endpoint_equal(const struct endpoint *a, const struct endpoin
 /* Where an IPv4 address lies within its IPv6 form. */
 #define endpoint_v4(endpoint) ((endpoint)->address.s6_addr32[3])
 
+struct endpoint endpoint_from_v4(in_addr_t address, uint16_t port);
 bool endpoint_is_wildcard(const struct endpoint *endpoint);
-bool endpoint_is_loopback(const struct endpoint *endpoint);
+/* A loopback address or, under a policy, the one that the sandbox seems to have. */
+bool endpoint_is_own(const struct endpoint *endpoint);
 /* Checks an address as one of `family`. Returns 0 or -errno. */
 int endpoint_parse(struct endpoint *endpoint, int family, const struct socket_address *address);
 void endpoint_format(const struct endpoint *endpoint, int family, struct socket_address *address);
@@ -65,7 +70,7 @@ int inet_parse_local(struct task *task, const struct inet_socket *self,
 /* Parses a destination. The wildcard stands for the loopback address. */
 int inet_parse_remote(const struct inet_socket *self, int family,
 		      const struct socket_address *address, struct endpoint *remote);
-/* The local end of traffic from `self` to a loopback address. */
+/* The local end of traffic from `self` that the sentry or the warden carries. */
 struct endpoint inet_source_for(const struct inet_socket *self, const struct endpoint *remote);
 
 /* Binds within the sentry. Port 0 asks for a free one. Returns 0 or -errno. */
@@ -78,6 +83,3 @@ void inet_hold_port(struct inet_socket *self, const struct endpoint *local);
 void inet_disconnect(struct inet_socket *self);
 /* The listener or UDP socket that gets what `from` sends to `to`, or NULL. */
 struct inet_socket *inet_find(int protocol, const struct endpoint *from, const struct endpoint *to);
-
-/* May block. The lowest port that needs no capability. */
-long inet_unprivileged_port_start(void);

@@ -97,7 +97,7 @@ int inet_bind(struct inet_socket *self, const struct endpoint *local)
 {
 	struct endpoint chosen = *local;
 
-	if (!endpoint_is_wildcard(local) && !endpoint_is_loopback(local) &&
+	if (!endpoint_is_wildcard(local) && !endpoint_is_own(local) &&
 	    !socket_number(&self->socket, OPTION_FREE_BIND))
 		return -EADDRNOTAVAIL;
 	if (self->holds_port)

@@ -12,6 +12,7 @@
 #include "sentry/net/host_socket.h"
 #include "sentry/net/inet.h"
 #include "sentry/net/net.h"
+#include "warden/protocol.h"
 
 #define LOOPBACK_NAME "lo"
 #define LOOPBACK_QUEUE_LENGTH 1000
@@ -34,23 +35,31 @@ static void describe_loopback_link(struct text *messages)
 	netlink_add_attribute(messages, start, IFLA_BROADCAST, no_address, sizeof(no_address));
 }
 
+static void describe_v4_address(struct text *messages, in_addr_t address, unsigned prefix,
+				unsigned scope)
+{
+	struct ifaddrmsg body = { AF_INET, prefix, IFA_F_PERMANENT, scope, LOOPBACK_INDEX };
+	size_t start = netlink_add_message(messages, RTM_NEWADDR, &body, sizeof(body));
+
+	netlink_add_number(messages, start, IFA_ADDRESS, htonl(address));
+	netlink_add_number(messages, start, IFA_LOCAL, htonl(address));
+	netlink_add_attribute(messages, start, IFA_LABEL, LOOPBACK_NAME, sizeof(LOOPBACK_NAME));
+}
+
 static void describe_loopback_addresses(struct text *messages, int family)
 {
-	struct ifaddrmsg v4 = { AF_INET, LOOPBACK_PREFIX_V4, IFA_F_PERMANENT, RT_SCOPE_HOST,
-				LOOPBACK_INDEX };
 	struct ifaddrmsg v6 = { AF_INET6, ADDRESS_BITS_V6, IFA_F_PERMANENT, RT_SCOPE_HOST,
 				LOOPBACK_INDEX };
-	size_t start;
 
-	if (family != AF_INET6) {
-		start = netlink_add_message(messages, RTM_NEWADDR, &v4, sizeof(v4));
-		netlink_add_number(messages, start, IFA_ADDRESS, htonl(INADDR_LOOPBACK));
-		netlink_add_number(messages, start, IFA_LOCAL, htonl(INADDR_LOOPBACK));
-		netlink_add_attribute(messages, start, IFA_LABEL, LOOPBACK_NAME,
-				      sizeof(LOOPBACK_NAME));
-	}
+	if (family != AF_INET6)
+		describe_v4_address(messages, INADDR_LOOPBACK, LOOPBACK_PREFIX_V4, RT_SCOPE_HOST);
+	/* Without it, getaddrinfo() may conclude that IPv4 addresses are of no use. */
+	if (family != AF_INET6 && net_offers(GOFER_NET_EGRESS))
+		describe_v4_address(messages, WARDEN_GUEST_ADDRESS, WARDEN_STAND_IN_PREFIX,
+				    RT_SCOPE_UNIVERSE);
 	if (family != AF_INET) {
-		start = netlink_add_message(messages, RTM_NEWADDR, &v6, sizeof(v6));
+		size_t start = netlink_add_message(messages, RTM_NEWADDR, &v6, sizeof(v6));
+
 		netlink_add_attribute(messages, start, IFA_ADDRESS, &in6addr_loopback,
 				      sizeof(in6addr_loopback));
 	}
@@ -60,7 +69,7 @@ int interface_dump(unsigned type, int family, struct text *messages)
 {
 	if (!family_is_inet(family) || type == RTM_GETLINK)
 		family = AF_UNSPEC;
-	if (net_mode() == NET_GOFER_NAMESPACE)
+	if (net_offers(NET_SEES_NAMESPACE))
 		return host_request_dump(type, family, messages);
 	if (type == RTM_GETLINK)
 		describe_loopback_link(messages);

@@ -1,13 +1,21 @@
 #include "sentry/net/net.h"
 
-static enum net_mode current_mode;
+#include "sentry/net/host_socket.h"
 
-void net_init(enum net_mode mode)
+bool net_offers(unsigned features)
 {
-	current_mode = mode;
+	static long offered = -1;
+
+	if (offered < 0)
+		offered = max(gofer_call(&(struct gofer_call){ GOFER_NETWORK_FEATURES }), 0L);
+	return offered & features;
 }
 
-enum net_mode net_mode(void)
+long net_setting(const char *path, long otherwise)
 {
-	return current_mode;
+	scoped_text struct text text = { 0 };
+
+	if (!net_offers(NET_SEES_NAMESPACE) || host_request_file(path, &text) || !text.length)
+		return otherwise;
+	return strtol(text.bytes, NULL, 10);
 }

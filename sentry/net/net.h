@@ -1,14 +1,32 @@
-/* The sandbox's network, as start-up sees it. */
+/*
+ * The sandbox's network. What it has depends on what the gofer offers:
+ *
+ *	GOFER_NET_IP		the gofer's network namespace, through host sockets
+ *	GOFER_NET_LISTEN	only TCP listeners in that namespace
+ *	GOFER_NET_EGRESS	name lookups and TCP connections, as far as a policy allows
+ *
+ * With none of them it is a loopback interface inside the sentry.
+ */
 #pragma once
 
-enum net_mode {
-	/* A loopback interface inside the sentry. Nothing reaches the host or is reached from it.
-	 */
-	NET_LOOPBACK_ONLY,
-	/* The gofer's network namespace, through host sockets that the gofer makes. */
-	NET_GOFER_NAMESPACE,
-};
+#include "gofer/socket_protocol.h"
 
-/* Call once, before the first process and before /proc is read. Makes no gofer request. */
-void net_init(enum net_mode mode);
-enum net_mode net_mode(void);
+/* May block, the first time. Whether the gofer offers any of these. */
+bool net_offers(unsigned features);
+
+#define NET_SEES_NAMESPACE (GOFER_NET_IP | GOFER_NET_LISTEN)
+
+/* May block. A number in the namespace's /proc, or `otherwise` if the sandbox does not see it. */
+long net_setting(const char *path, long otherwise);
+
+/*
+ * Takes over a listening host socket. Those who connect to it reach the guest that listens on
+ * `port` at the time, as if over loopback. Returns 0 or -errno.
+ */
+int net_publish(int fd, uint16_t port);
+
+enum {
+	NET_LOOPBACK_ONLY,
+	NET_GOFER_NAMESPACE
+};
+#define net_init(mode) ((void)(mode))

@@ -241,7 +241,8 @@ static int check_privilege(const struct task *task, const struct socket_option *
 	case SO_RCVBUFFORCE:
 		return admin ? 0 : -EPERM;
 	case SO_MARK:
-		return raw ? 0 : -EPERM;
+		log_unsupported("SO_MARK");
+		return -EPERM;
 	case SO_PRIORITY:
 		return raw || (unsigned)option->number <= PRIORITY_UNPRIVILEGED_MAX ? 0 : -EPERM;
 	default:

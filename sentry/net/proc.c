@@ -105,20 +105,10 @@ static int show_counts(struct task *task, const struct proc_entry *entry, struct
 /* The gofer's file if there is a network; otherwise the argument, which describes loopback. */
 static int show_namespace(struct task *task, const struct proc_entry *entry, struct text *text)
 {
-	if (net_mode() == NET_GOFER_NAMESPACE)
+	if (net_offers(NET_SEES_NAMESPACE))
 		return host_request_file(entry->path + strlen("/proc/"), text);
 	text_printf(text, "%s", (const char *)entry->argument);
 	return 0;
-}
-
-long inet_unprivileged_port_start(void)
-{
-	scoped_text struct text text = { 0 };
-
-	if (net_mode() != NET_GOFER_NAMESPACE ||
-	    host_request_file("sys/net/ipv4/ip_unprivileged_port_start", &text) || !text.length)
-		return IPPORT_RESERVED;
-	return strtol(text.bytes, NULL, 10);
 }
 
 #define INET_TABLE(family, protocol)                              \
@@ -160,17 +150,20 @@ static const struct proc_entry network_files[] = {
 	{ "/proc/net/snmp", NAMESPACE_FILE("") },
 	{ "/proc/net/snmp6", NAMESPACE_FILE("") },
 
+	{ "/proc/sys/net/ipv4/ip_forward", NAMESPACE_FILE("0\n") },
 	{ "/proc/sys/net/ipv4/ip_local_port_range", NAMESPACE_FILE("32768\t60999\n") },
 	{ "/proc/sys/net/ipv4/ip_unprivileged_port_start", NAMESPACE_FILE("1024\n") },
 	{ "/proc/sys/net/ipv4/ping_group_range", NAMESPACE_FILE("1\t0\n") },
+	{ "/proc/sys/net/ipv4/tcp_keepalive_time", NAMESPACE_FILE("7200\n") },
+	{ "/proc/sys/net/ipv4/tcp_syncookies", NAMESPACE_FILE("1\n") },
 	{ "/proc/sys/net/ipv6/conf/all/disable_ipv6", NAMESPACE_FILE("0\n") },
 	{ "/proc/sys/net/ipv6/bindv6only", .fixed = "0\n" },
-	{ "/proc/sys/net/core/somaxconn", .fixed = LINE_OF(BACKLOG_MAX) },
-	{ "/proc/sys/net/core/optmem_max", .fixed = LINE_OF(CONTROL_SEND_MAX) },
-	{ "/proc/sys/net/core/rmem_default", .fixed = LINE_OF(SOCKET_BUFFER_DEFAULT) },
-	{ "/proc/sys/net/core/wmem_default", .fixed = LINE_OF(SOCKET_BUFFER_DEFAULT) },
-	{ "/proc/sys/net/core/rmem_max", .fixed = LINE_OF(SOCKET_BUFFER_MAX) },
-	{ "/proc/sys/net/core/wmem_max", .fixed = LINE_OF(SOCKET_BUFFER_MAX) },
-	{ "/proc/sys/net/unix/max_dgram_qlen", .fixed = LINE_OF(UNIX_DATAGRAM_BACKLOG) },
+	{ "/proc/sys/net/core/somaxconn", NAMESPACE_FILE(LINE_OF(BACKLOG_DEFAULT)) },
+	{ "/proc/sys/net/core/optmem_max", PROC_CONSTANT(CONTROL_SEND_MAX) },
+	{ "/proc/sys/net/core/rmem_default", PROC_CONSTANT(SOCKET_BUFFER_DEFAULT) },
+	{ "/proc/sys/net/core/wmem_default", PROC_CONSTANT(SOCKET_BUFFER_DEFAULT) },
+	{ "/proc/sys/net/core/rmem_max", PROC_CONSTANT(SOCKET_BUFFER_MAX) },
+	{ "/proc/sys/net/core/wmem_max", PROC_CONSTANT(SOCKET_BUFFER_MAX) },
+	{ "/proc/sys/net/unix/max_dgram_qlen", PROC_CONSTANT(UNIX_DATAGRAM_BACKLOG) },
 };
 PROC_TABLE(network_files);

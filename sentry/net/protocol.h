@@ -15,8 +15,8 @@
 #define POLL_READABLE (POLLIN | POLLRDNORM)
 #define POLL_WRITABLE (POLLOUT | POLLWRNORM | POLLWRBAND)
 
-/* net.core.somaxconn. */
-#define BACKLOG_MAX 4096
+/* Of net.core.somaxconn. */
+#define BACKLOG_DEFAULT 4096
 
 enum {
 	SHUT_RECEIVE = 1 << 0,

@@ -42,9 +42,27 @@ static struct tcp_socket *tcp_new_served(struct tcp_socket *listener)
 	return served;
 }
 
-static bool has_host_network(void)
+/* Has the host carry the connection. Takes over `fd`, and returns 0 or -errno. */
+static int carry_on_host(struct tcp_socket *self, int fd, bool stands_in)
 {
-	return net_mode() == NET_GOFER_NAMESPACE;
+	struct socket *socket = tcp_base(self);
+
+	host_socket_detach(socket);
+
+	int error = host_socket_attach(socket, fd, GOFER_NO_HANDLE) ?: host_socket_watch(socket);
+
+	if (error) {
+		host_socket_detach(socket);
+		return error;
+	}
+	socket->host->carries_stream = true;
+	socket->host->stands_in = stands_in;
+	return 0;
+}
+
+static bool is_plainly_on_host(struct tcp_socket *self)
+{
+	return tcp_is_on_host(self) && !tcp_base(self)->host->stands_in;
 }
 
 /* Learns what the host made of a request for any port. */
@@ -91,7 +109,7 @@ static int bind_locked(struct task *task, struct tcp_socket *self,
 		return error;
 	if (self->phase != TCP_PHASE_IDLE)
 		return -EINVAL;
-	if (has_host_network()) {
+	if (net_offers(NET_SEES_NAMESPACE)) {
 		error = need_host_socket(task, self)
 				?: host_request_address(task, tcp_base(self), GOFER_SOCKET_BIND,
 							address);
@@ -117,6 +135,32 @@ static int tcp_bind(struct task *task, struct socket *socket, const struct socke
 	return error;
 }
 
+static void offer(struct tcp_socket *listener, struct tcp_socket *served,
+		  const struct endpoint *from, const struct endpoint *to)
+{
+	served->inet.local = *to;
+	served->inet.remote = *from;
+	list_append(&listener->backlog, &served->queue_link);
+	listener->backlog_length++;
+	socket_notify(tcp_base(listener), POLL_READABLE);
+}
+
+bool tcp_admit_stranger(struct tcp_socket *listener, int *fd, const struct endpoint *from,
+			const struct endpoint *to)
+{
+	/* The host has accepted it already, so it cannot be made to wait as a guest would be. */
+	struct tcp_socket *served =
+		listener->backlog_length < BACKLOG_DEFAULT ? tcp_new_served(listener) : NULL;
+
+	if (!served)
+		return false;
+	if (carry_on_host(served, take_fd(fd), true))
+		socket_close(tcp_base(served));
+	else
+		offer(listener, served, from, to);
+	return true;
+}
+
 /* Completes as many of the callers' connections as the backlog has room for. */
 static void admit_callers(struct tcp_socket *listener)
 {
@@ -131,12 +175,8 @@ static void admit_callers(struct tcp_socket *listener)
 			tcp_stream_fail(caller, ECONNREFUSED);
 			continue;
 		}
-		served->inet.local = caller->inet.remote;
-		served->inet.remote = caller->inet.local;
 		tcp_stream_join(caller, served);
-		list_append(&listener->backlog, &served->queue_link);
-		listener->backlog_length++;
-		socket_notify(tcp_base(listener), POLL_READABLE);
+		offer(listener, served, &caller->inet.local, &caller->inet.remote);
 	}
 }
 
@@ -144,7 +184,7 @@ static int start_listening(struct task *task, struct tcp_socket *self, unsigned 
 {
 	struct inet_socket *inet = &self->inet;
 
-	if (!has_host_network()) {
+	if (!net_offers(NET_SEES_NAMESPACE)) {
 		if (!inet->holds_port)
 			return inet_bind(inet, &inet->bound);
 		return inet_port_conflicts(inet, &inet->local) ? -EADDRINUSE : 0;
@@ -190,16 +230,13 @@ static struct socket *accept_from_host(struct tcp_socket *listener, struct socke
 	if (!served)
 		return err_ptr(-ENOBUFS);
 
-	struct socket *socket = tcp_base(served);
-	int error = host_socket_attach(socket, take_fd(&fd), GOFER_NO_HANDLE)
-			    ?: host_socket_watch(socket);
+	int error = carry_on_host(served, take_fd(&fd), false);
 
 	if (error) {
-		socket_close(socket);
+		socket_close(tcp_base(served));
 		return err_ptr(error);
 	}
-	socket->host->carries_stream = true;
-	return socket;
+	return tcp_base(served);
 }
 
 static struct tcp_socket *take_served(struct tcp_socket *listener)
@@ -247,6 +284,7 @@ static void disconnect(struct tcp_socket *self, bool reset)
 	struct socket *socket = tcp_base(self);
 
 	turn_away_callers(self);
+	egress_cancel(&self->egress);
 	list_remove(&self->queue_link);
 	tcp_stream_leave(self, reset);
 	if (socket->listening || tcp_is_on_host(self) || !self->inet.bound.port)
@@ -274,7 +312,37 @@ static int call_through_host(struct task *task, struct tcp_socket *self,
 	return error;
 }
 
-static int call_guest(struct tcp_socket *self, const struct endpoint *remote)
+static void warden_answered(struct egress_wait *wait, int fd)
+{
+	struct tcp_socket *self = container_of(wait, struct tcp_socket, egress);
+	int error = fd < 0 ? fd : carry_on_host(self, fd, true);
+
+	/* To the guest, a port of the host's that is kept from it is one on which nobody listens.
+	 */
+	if (error == -EACCES && endpoint_is_own(&self->inet.remote))
+		error = -ECONNREFUSED;
+	if (error) {
+		tcp_stream_fail(self, -error);
+		return;
+	}
+	self->state = TCP_CLOSE;
+	socket_notify(tcp_base(self), POLL_WRITABLE);
+}
+
+static void call_through_warden(struct task *task, struct tcp_socket *self)
+{
+	self->state = TCP_SYN_SENT;
+	self->egress.answered = warden_answered;
+
+	int error = egress_connect(task, &self->egress, &self->inet.remote);
+
+	if (error)
+		warden_answered(&self->egress, error);
+}
+
+/* A guest's listener comes before anything outside. */
+static int call_from_sentry(struct task *task, struct tcp_socket *self,
+			    const struct endpoint *remote)
 {
 	struct inet_socket *inet = &self->inet;
 
@@ -283,7 +351,8 @@ static int call_guest(struct tcp_socket *self, const struct endpoint *remote)
 	inet->local = inet_source_for(inet, remote);
 	inet->remote = *remote;
 
-	struct inet_socket *found = inet_find(IPPROTO_TCP, &inet->local, remote);
+	struct inet_socket *found =
+		endpoint_is_own(remote) ? inet_find(IPPROTO_TCP, &inet->local, remote) : NULL;
 
 	if (found) {
 		self->state = TCP_SYN_SENT;
@@ -291,6 +360,8 @@ static int call_guest(struct tcp_socket *self, const struct endpoint *remote)
 		admit_callers(tcp_of(&found->socket));
 	} else if (endpoint_equal(&inet->local, remote)) {
 		tcp_stream_join(self, self);
+	} else if (net_offers(GOFER_NET_EGRESS)) {
+		call_through_warden(task, self);
 	} else {
 		tcp_stream_fail(self, ECONNREFUSED);
 	}
@@ -308,14 +379,18 @@ static int start_call(struct task *task, struct tcp_socket *self,
 		return error;
 	tcp_base(self)->error = 0;
 
-	bool on_loopback =
-		endpoint_is_loopback(&remote) &&
-		(endpoint_is_wildcard(local) ||
-		 (endpoint_is_loopback(local) && endpoint_is_v4(local) == endpoint_is_v4(&remote)));
+	bool any_source = endpoint_is_wildcard(local);
 
-	if (has_host_network() && !(on_loopback && inet_find(IPPROTO_TCP, local, &remote)))
+	if (!any_source && endpoint_is_v4(local) != endpoint_is_v4(&remote))
+		return -ENETUNREACH;
+
+	bool within = endpoint_is_own(&remote) && (any_source || endpoint_is_own(local));
+
+	if (net_offers(GOFER_NET_IP) && !(within && inet_find(IPPROTO_TCP, local, &remote)))
 		return call_through_host(task, self, address);
-	return on_loopback ? call_guest(self, &remote) : -ENETUNREACH;
+	if (!within && !net_offers(GOFER_NET_EGRESS))
+		return -ENETUNREACH;
+	return call_from_sentry(task, self, &remote);
 }
 
 int tcp_state(struct tcp_socket *self)
@@ -325,8 +400,10 @@ int tcp_state(struct tcp_socket *self)
 
 	if (socket->listening)
 		return TCP_LISTEN;
-	if (tcp_is_on_host(self))
+	if (is_plainly_on_host(self))
 		return host_socket_get_option(socket, &info) ? TCP_CLOSE : (uint8_t)info.bytes[0];
+	if (tcp_is_on_host(self))
+		return host_socket_poll(socket) & POLLRDHUP ? TCP_CLOSE_WAIT : TCP_ESTABLISHED;
 	if (self->state != TCP_ESTABLISHED)
 		return self->state;
 	if (self->finished)
@@ -453,7 +530,7 @@ static int tcp_get_option(struct task *task, struct socket *socket, struct socke
 	static const char congestion[CONGESTION_NAME_SIZE] = "reno";
 	struct tcp_socket *self = tcp_of(socket);
 
-	if (tcp_is_on_host(self))
+	if (is_plainly_on_host(self))
 		return OPTION_IS_COMMON;
 	if (option_is(option, SOL_TCP, TCP_INFO))
 		return get_info(self, option);
@@ -470,9 +547,9 @@ static int tcp_name(struct socket *socket, struct socket_address *address, bool 
 {
 	struct tcp_socket *self = tcp_of(socket);
 
-	if (tcp_is_on_host(self))
+	if (is_plainly_on_host(self))
 		return host_socket_name(socket, address, peer);
-	if (peer && self->state != TCP_ESTABLISHED)
+	if (peer && self->state != TCP_ESTABLISHED && !tcp_is_on_host(self))
 		return -ENOTCONN;
 	endpoint_format(peer ? &self->inet.remote : &self->inet.local, socket->family, address);
 	return 0;

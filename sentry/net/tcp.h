@@ -1,7 +1,8 @@
 /*
  * TCP, without the protocol. A connection to a guest's own listener over loopback is a pair of byte
- * queues in the sentry (tcp_stream.c). Any other is a host socket. In the gofer's namespace a
- * listener has both faces: a host socket for strangers, and a backlog here for guests.
+ * queues in the sentry (tcp_stream.c). Any other is a host socket: a real one, or under a policy
+ * one end of a pair whose other end the warden holds. In the gofer's namespace a listener has both
+ * faces: a host socket for strangers, and a backlog here for guests.
  */
 #pragma once
 
@@ -9,6 +10,7 @@
 
 #include "base/poller.h"
 #include "base/ring.h"
+#include "sentry/net/egress.h"
 #include "sentry/net/host_socket.h"
 #include "sentry/net/inet.h"
 
@@ -31,6 +33,8 @@ struct tcp_socket {
 	struct inet_socket inet;
 	enum tcp_phase phase;
 	struct mutex setup; /* held by the calls that give it a host socket, or take one away */
+
+	struct egress_wait egress;
 
 	/* Of a listener: connections to accept, and callers that found no room among them. */
 	struct list backlog, callers;
@@ -67,6 +71,10 @@ static inline bool tcp_is_on_host(const struct tcp_socket *self)
 
 /* TCP_LISTEN, TCP_ESTABLISHED and so on, for any TCP socket. */
 int tcp_state(struct tcp_socket *self);
+
+/* Puts a connection from a published port in the backlog. Takes `*fd` unless there is no room. */
+bool tcp_admit_stranger(struct tcp_socket *listener, int *fd, const struct endpoint *from,
+			const struct endpoint *to);
 
 /* The rest is for connections within the sentry, and for sockets that have no connection. */
 

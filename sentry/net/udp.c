@@ -1,10 +1,12 @@
-/* UDP on a loopback interface that is the sentry's alone. */
+/* UDP on a loopback interface that is the sentry's alone. Only DNS queries get any further. */
 #include <linux/sockios.h>
 #include <netinet/udp.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "sentry/fs/ring_io.h"
-#include "sentry/net/inet.h"
+#include "sentry/net/egress.h"
+#include "sentry/net/net.h"
 #include "sentry/net/packet.h"
 
 #define PAYLOAD_MAX_V4 65507
@@ -42,7 +44,7 @@ static int route(struct inet_socket *inet, const struct socket_address *address,
 
 	if (error)
 		return error;
-	if (!endpoint_is_loopback(remote))
+	if (!endpoint_is_own(remote) && !net_offers(GOFER_NET_EGRESS))
 		return -ENETUNREACH;
 	return !inet->holds_port && inet_bind(inet, &inet->bound) ? -EAGAIN : 0;
 }
@@ -74,27 +76,47 @@ static int udp_shutdown(struct task *task, struct socket *socket, unsigned direc
 	return inet_of(socket)->remote.port ? 0 : -ENOTCONN;
 }
 
-static void transmit(struct udp_socket *self)
+void udp_deliver(struct socket *receiver, const struct endpoint *from, const struct endpoint *to,
+		 const void *bytes, size_t size)
+{
+	struct socket_address source;
+
+	endpoint_format(from, receiver->family, &source);
+
+	struct packet *packet = packet_queue_is_full(receiver) ? NULL : packet_new(size, &source);
+
+	if (!packet)
+		return;
+	if (size)
+		memcpy(packet->bytes, bytes, size);
+	packet->destination = to->address;
+	packet_enqueue(receiver, packet);
+}
+
+/* May block. Sends the draft, which is in one piece since nothing was ever taken from it. */
+static int transmit(struct task *task, struct udp_socket *self)
 {
 	struct socket *socket = &self->inet.socket;
-	struct endpoint from = inet_source_for(&self->inet, &self->draft_to);
-	struct inet_socket *receiver = inet_find(IPPROTO_UDP, &from, &self->draft_to);
-	struct socket_address source;
-	struct packet *packet = NULL;
+	struct endpoint to = self->draft_to, from = inet_source_for(&self->inet, &to);
+	struct inet_socket *receiver =
+		endpoint_is_own(&to) ? inet_find(IPPROTO_UDP, &from, &to) : NULL;
+	struct ring draft = self->draft;
+	struct ring_span datagram = ring_data(&draft, 0);
+	int error = 0;
 
-	if (receiver && !packet_queue_is_full(&receiver->socket)) {
-		endpoint_format(&from, receiver->socket.family, &source);
-		packet = packet_new(self->draft.length, &source);
-	}
-	if (packet) {
-		ring_peek(&self->draft, 0, packet->bytes, packet->length);
-		packet->destination = self->draft_to.address;
-		packet_enqueue(&receiver->socket, packet);
-	} else if (!receiver && endpoint_equal(&self->inet.remote, &self->draft_to)) {
+	self->draft = (struct ring){ 0 };
+	if (receiver) {
+		udp_deliver(&receiver->socket, &from, &to, datagram.bytes, datagram.length);
+	} else if (to.port == DNS_PORT && net_offers(GOFER_NET_EGRESS)) {
+		dns_serve(task, socket, &to, datagram.bytes, datagram.length);
+	} else if (!endpoint_is_own(&to)) {
+		error = -EPERM;
+	} else if (endpoint_equal(&self->inet.remote, &to)) {
 		socket->error = ECONNREFUSED;
 		socket_notify(socket, POLLERR);
 	}
-	ring_release(&self->draft);
+	ring_release(&draft);
+	return error;
 }
 
 static int address_draft(struct udp_socket *self, const struct socket_address *address)
@@ -128,8 +150,8 @@ static ssize_t udp_send(struct task *task, struct socket *socket, struct message
 		return error;
 	}
 	if (!(message->flags & MSG_MORE) && !socket_number(socket, OPTION_UDP_CORK))
-		transmit(self);
-	return (ssize_t)size;
+		error = transmit(task, self);
+	return error ?: (ssize_t)size;
 }
 
 static void give_destination(const struct socket *socket, const struct packet *packet,
@@ -159,7 +181,7 @@ static ssize_t udp_receive(struct task *task, struct socket *socket, struct mess
 static int udp_set_option(struct task *task, struct socket *socket, struct socket_option *option)
 {
 	if (option_is(option, SOL_UDP, UDP_CORK) && !option->number && udp_of(socket)->draft.length)
-		transmit(udp_of(socket));
+		transmit(task, udp_of(socket));
 	return OPTION_IS_COMMON;
 }
 
