@@ -15,7 +15,7 @@ int upstream_init(void);
 const struct upstream *upstream_for(const char *name, uint16_t port);
 
 /*
- * Blocks for up to 30 s. Has the proxy at the other end of a connected, non-blocking socket open a
+ * Blocks for up to 30 s. Has the proxy at the other end of a connected socket open a
  * tunnel to `host`, a name or an address. Returns 0 or -errno, having logged why.
  */
 int upstream_tunnel(int socket, const char *host, uint16_t port);

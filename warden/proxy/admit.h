@@ -1,0 +1,14 @@
+/* Acting on the policy's decisions about the network: telling the user, asking, and recording. */
+#pragma once
+
+#include "warden/policy/policy.h"
+
+/* These block while the user is asked. True if the connection, request or lookup may go ahead. */
+bool egress_admit(struct policy_decision decision, const struct policy_egress *egress);
+bool admit_lookup(struct policy_decision decision, const char *name, const char *program);
+
+/* For a refusal that no rule could lift, such as a mismatched server name. */
+printf_like(2) void egress_refuse(const struct policy_egress *egress, const char *format, ...);
+
+/* Appends NAME:PORT, or for a request METHOD NAME:PORT/PATH. The query is left out. */
+void egress_describe(const struct policy_egress *egress, struct text *text);

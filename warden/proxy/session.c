@@ -1,0 +1,206 @@
+#include "warden/proxy/session.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "warden/proxy/admit.h"
+#include "warden/proxy/current_policy.h"
+#include "warden/proxy/inspect.h"
+#include "warden/proxy/tls.h"
+
+#define HANDSHAKE_TIME (30 * NS_PER_SECOND)
+#define HELLO_SIZE_MAX (64 << 10)
+#define TLS_START_SIZE 2
+#define STATUS_BAD_GATEWAY 502
+
+struct session {
+	const struct session_target *target;
+	struct policy_egress egress;
+	struct in6_addr address;
+	struct stream guest, server;
+};
+
+/* An address may serve any names: the rule that allowed it said nothing of them. */
+static bool check_server_name(const struct session *session, const char *name)
+{
+	if (session->target->is_address ||
+	    session_target_is_named(session->target, name, strlen(name)))
+		return true;
+	if (name[0])
+		egress_refuse(&session->egress, "the TLS server name is %s, which does not match",
+			      name);
+	else
+		egress_refuse(&session->egress, "the TLS client gave no server name");
+	return false;
+}
+
+/* Connections that pass untouched */
+
+struct relay {
+	const struct session *session;
+	struct flow outward, inward;
+	struct text opening; /* what the guest has sent, until it is known to be acceptable */
+};
+
+static enum tls_hello judge_opening(const struct relay *relay)
+{
+	const struct text *opening = &relay->opening;
+	uint8_t start[TLS_START_SIZE] = { opening->bytes[0], SSL3_VERSION_MAJOR };
+	char name[TLS_NAME_SIZE];
+
+	memcpy(start, opening->bytes, min(opening->length, sizeof(start)));
+	if (!tls_looks_like(start))
+		return TLS_HELLO_READ;
+
+	enum tls_hello hello = tls_read_hello(opening->bytes, opening->length, name);
+
+	if (hello == TLS_HELLO_READ)
+		return check_server_name(relay->session, name) ? hello : TLS_HELLO_INVALID;
+	if (hello == TLS_HELLO_INCOMPLETE && opening->length < HELLO_SIZE_MAX)
+		return hello;
+	egress_refuse(&relay->session->egress, "the TLS hello is malformed");
+	return TLS_HELLO_INVALID;
+}
+
+/* The server's bytes flow meanwhile, since in many protocols it speaks first. */
+static size_t filter_opening(struct flow *flow, const char *bytes, size_t size)
+{
+	struct relay *relay = flow->context;
+
+	if (!size)
+		return 0;
+	text_append(&relay->opening, bytes, size);
+	switch (relay->opening.failed ? TLS_HELLO_INVALID : judge_opening(relay)) {
+	case TLS_HELLO_READ:
+		text_append(&flow->output, relay->opening.bytes, relay->opening.length);
+		flow->filter = NULL;
+		break;
+	case TLS_HELLO_INVALID:
+		relay->outward.input_ended = relay->inward.input_ended = true;
+		break;
+	case TLS_HELLO_INCOMPLETE:
+		break;
+	}
+	return size;
+}
+
+static void relay_connection(struct session *session, bool any_name)
+{
+	scoped_free struct relay *relay = new_object(struct relay);
+
+	if (!relay)
+		return;
+	relay->session = session;
+	relay->outward.from = relay->inward.to = &session->guest;
+	relay->outward.to = relay->inward.from = &session->server;
+	relay->outward.filter = any_name ? NULL : filter_opening;
+	relay->outward.context = relay;
+	flows_run(&relay->outward, &relay->inward);
+	text_release(&relay->opening);
+}
+
+/* Connections whose requests are read */
+
+/* No HTTP method starts with the byte that a TLS handshake does. */
+static bool guest_starts_tls(struct session *session)
+{
+	struct pollfd waits[] = { { session->guest.fd, POLLIN }, { session->server.fd, POLLIN } };
+	uint8_t first = 0;
+
+	while (poll(waits, ARRAY_SIZE(waits), -1) < 0 && errno == EINTR)
+		;
+	return recv(session->guest.fd, &first, sizeof(first), MSG_PEEK) > 0 &&
+	       first == SSL3_RT_HANDSHAKE;
+}
+
+/* The guest has had a good certificate, so it is told in HTTP what was wrong with the real one. */
+static void refuse_server(struct session *session, nanoseconds deadline)
+{
+	long verdict = session->server.tls ? SSL_get_verify_result(session->server.tls) : X509_V_OK;
+	scoped_text struct text reason = { 0 }, response = { 0 };
+	char request[FLOW_BUFFER_SIZE];
+
+	if (verdict == X509_V_OK)
+		text_printf(&reason, "the TLS handshake with the server failed");
+	else
+		text_printf(
+			&reason,
+			"the server's certificate is not trusted: %s; SSL_CERT_FILE names the authorities to trust",
+			X509_verify_cert_error_string(verdict));
+	if (reason.failed)
+		return;
+	egress_refuse(&session->egress, "%s", reason.bytes);
+	while (stream_read(&session->guest, request, sizeof(request)) == -EAGAIN &&
+	       stream_wait(&session->guest, deadline))
+		;
+	inspect_make_refusal(&response, STATUS_BAD_GATEWAY, reason.bytes);
+	stream_write_all(&session->guest, response.bytes, response.length, deadline);
+}
+
+static bool stand_between(struct session *session)
+{
+	struct stream *guest = &session->guest, *server = &session->server;
+	nanoseconds deadline = deadline_after(HANDSHAKE_TIME);
+
+	if (!tls_can_inspect()) {
+		egress_refuse(
+			&session->egress,
+			"the sandbox began with no rule that reads requests, so it has no certificate authority; start it again");
+		return false;
+	}
+	guest->tls = tls_face_guest(guest->fd, session->target);
+	if (!guest->tls || !stream_handshake(guest, deadline) ||
+	    !check_server_name(session, SSL_get_servername(guest->tls, TLSEXT_NAMETYPE_host_name)
+						?: session->target->name))
+		return false;
+	server->tls = tls_face_server(server->fd, session->target);
+	if (server->tls && stream_handshake(server, deadline))
+		return true;
+	refuse_server(session, deadline);
+	return false;
+}
+
+static void describe_for_policy(struct session *session)
+{
+	const struct session_target *target = session->target;
+	struct in6_addr *address = &session->address;
+
+	session->egress =
+		(struct policy_egress){ .port = target->port, .program = target->program };
+	if (!target->is_address) {
+		session->egress.name = target->name;
+		return;
+	}
+	if (inet_pton(AF_INET, target->name, &address->s6_addr32[3]) > 0)
+		address->s6_addr16[5] = UINT16_MAX;
+	else
+		inet_pton(AF_INET6, target->name, address);
+	session->egress.address = address;
+}
+
+void session_run(int guest, int server, const struct session_target *target)
+{
+	struct session session = { target, .guest.fd = guest, .server.fd = server };
+
+	fcntl(guest, F_SETFL, O_NONBLOCK);
+	fcntl(server, F_SETFL, O_NONBLOCK);
+	describe_for_policy(&session);
+
+	const struct policy *policy = current_policy_get();
+	struct policy_decision decision = policy_check_egress(policy, &session.egress);
+	bool any_name = target->is_address || policy->network_open;
+
+	current_policy_put(policy);
+	/* The rules may have changed while the server was being dialled. */
+	if (decision.verdict == POLICY_DENY)
+		egress_refuse(&session.egress, "the policy no longer allows it");
+	else if (!decision.inspect)
+		relay_connection(&session, any_name);
+	else if (!guest_starts_tls(&session) || stand_between(&session))
+		inspect_connection(&session.guest, &session.server, target, &session.egress);
+	SSL_free(session.guest.tls);
+	SSL_free(session.server.tls);
+}
