@@ -36,7 +36,7 @@ SENTRY := $(call objects,$(filter-out platform/stub/%, \
 	$(call sources,platform sentry syscalls gofer/client)) platform/stub_image.S)
 GOFER := $(call objects,$(call sources,gofer/server))
 CLI := $(call objects,$(call sources,runsc-compat))
-CLI_LIBRARIES := -Wl,--as-needed -ljansson -luring -lcap -lseccomp -lyaml
+CLI_LIBRARIES := -Wl,--as-needed -ljansson -luring -lseccomp -lyaml
 
 .PHONY: all demo docs test clean
 .DELETE_ON_ERROR:

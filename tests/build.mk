@@ -32,3 +32,9 @@ test-apps:
 	@scripts/install-packages build apps
 	@$(MAKE) -s all
 	@tests/apps/run
+
+.PHONY: test-engines
+test-engines:
+	@scripts/install-packages build engines
+	@$(MAKE) -s all
+	@tests/engines/run

@@ -32,14 +32,14 @@
 enum {
 	THREADS = 3,
 	CALLS_PER_THREAD = 3000,
-	ROUND_LIMIT_MS = 1500,
+	ROUND_LIMIT_MS = 600,
 	FDS = 40,
 	SLOTS = 16
 };
 enum {
 	ARENA_SIZE = 16 << 12,
 	FILE_SIZE_LIMIT = 8 << 20,
-	TICK_US = 500,
+	TICK_US = 100,
 	LAST_SYSCALL = 470
 };
 
@@ -298,18 +298,16 @@ static _Noreturn void run_round(uint64_t seed)
 			sigaction(signo, &(struct sigaction){ .sa_handler = ignore }, NULL);
 	fill_arena();
 	open_everything();
-	/* Each tick ends one wait. */
-	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, TICK_US }, { 0, TICK_US } }, NULL);
 	for (uint64_t i = 0; i < THREADS; i++)
 		pthread_create(&threads[i], NULL, make_calls, (void *)(seed * THREADS + i));
-
-	sigset_t tick;
-
-	sigemptyset(&tick);
-	sigaddset(&tick, SIGALRM);
-	pthread_sigmask(SIG_BLOCK, &tick, NULL);
-	for (int i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
+	/* Each tick ends the threads' waits. */
+	for (int i = 0; i < THREADS; i++) {
+		while (pthread_tryjoin_np(threads[i], NULL)) {
+			usleep(TICK_US);
+			for (int j = i; j < THREADS; j++)
+				pthread_kill(threads[j], SIGALRM);
+		}
+	}
 	_exit(0);
 }
 
