@@ -22,8 +22,8 @@ typedef uint64_t gofer_handle;
 #define GOFER_NO_HANDLE 0
 
 enum gofer_op {
-	GOFER_NOTHING,	   /* carries releases alone */
-	GOFER_CHANGES,	   /* -> the inotify descriptor that watches every directory handed out */
+	GOFER_NOTHING, /* carries releases alone */
+	GOFER_HELLO, /* -> gofer_terms, and the inotify descriptor for every directory handed out */
 	GOFER_ATTACH,	   /* gofer_attach -> gofer_entry */
 	GOFER_WALK,	   /* gofer_target, names -> gofer_walked */
 	GOFER_LIST,	   /* gofer_list, an empty name -> gofer_listed, records */
@@ -44,6 +44,8 @@ enum gofer_op {
 	GOFER_HOST_TEXT,   /* gofer_host_text -> the next piece, short at the end */
 	GOFER_STUB_FACTS,  /* gofer_stub -> gofer_stub_facts */
 	GOFER_STUB_PAGES,  /* gofer_stub_pages -> a byte of GOFER_PAGE_* for each */
+	GOFER_EXEC,	   /* gofer_target, name if it has a handle, path, arguments if any */
+	GOFER_LIMIT_REACHED, /* the sentry has begun to refuse writes */
 
 	GOFER_SOCKET_FIRST = 32, /* sixteen numbers for the socket operations */
 	GOFER_OP_LIMIT = 48
@@ -57,6 +59,13 @@ struct gofer_request_header {
 
 struct gofer_reply_header {
 	int64_t result; /* or -errno */
+};
+
+#define GOFER_ARGUMENTS_MAX 1000
+
+struct gofer_terms {
+	uint64_t write_limit; /* in bytes, or 0 for none */
+	uint64_t report_execs;
 };
 
 struct gofer_time {
@@ -121,14 +130,20 @@ static inline size_t gofer_list_record_size(size_t name_length)
 struct gofer_listed {
 	int64_t position;
 	uint32_t count;
-	uint32_t finished;
+	uint16_t finished;
+	uint16_t filtered; /* names were left out, and asking for one is to be heard of */
 };
 
 /* Opens a regular file, or a FIFO without waiting for its other end. */
 struct gofer_open {
 	struct gofer_target target;
-	uint64_t flags; /* an access mode, and O_TRUNC */
+	uint64_t flags; /* an access mode, O_TRUNC and GOFER_OPEN_TO_RUN */
 };
+
+/* GOFER_EXEC follows, so that is when to ask the user. */
+#define GOFER_OPEN_TO_RUN (1UL << 32)
+/* As the result: each open of this file is to be a request. */
+#define GOFER_DO_NOT_CACHE 1
 
 /* Makes a file of any type. It never exists before; a regular one without a name is O_TMPFILE's. */
 struct gofer_create {

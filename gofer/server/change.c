@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gofer/server/guard.h"
 #include "gofer/server/operations.h"
 #include "gofer/server/place.h"
 
@@ -88,12 +89,16 @@ static long serve_create(struct gofer_exchange *exchange)
 	scoped_place struct gofer_place place = { 0 };
 	int error = gofer_place_take(exchange, request->directory, GOFER_INTENT_WRITE, &place);
 
+	if (!error)
+		error = guard_obstacle(&place, request->mode);
 	if (error)
 		return error;
 	entry->watch = GOFER_UNWATCHED;
 	if (S_ISREG(request->mode))
 		return create_regular(exchange, &place, entry);
+	guard_lock_names();
 	error = make_name(exchange, &place);
+	guard_unlock_names();
 	if (error)
 		return error;
 
@@ -114,7 +119,7 @@ static int take_destination(struct gofer_exchange *exchange, const struct gofer_
 			    struct gofer_place *to)
 {
 	const struct gofer_move *request = exchange->body;
-	int error = gofer_place_take(exchange, request->to, GOFER_INTENT_WRITE, to);
+	int error = gofer_place_take(exchange, request->to, GOFER_INTENT_MOVE, to);
 
 	if (error)
 		return error;
@@ -126,10 +131,11 @@ static long serve_link(struct gofer_exchange *exchange)
 	const struct gofer_move *request = exchange->body;
 	scoped_object struct gofer_object from = GOFER_NO_OBJECT;
 	scoped_place struct gofer_place to = { 0 };
-	int error = gofer_object_take(exchange, &request->from, GOFER_INTENT_WRITE, &from);
+	int error = gofer_object_take(exchange, &request->from, GOFER_INTENT_MOVE, &from);
 
 	if (!error)
-		error = take_destination(exchange, &from.place, &to);
+		error = take_destination(exchange, &from.place, &to)
+				?: guard_move(&from, &to, true);
 	if (error)
 		return error;
 	/* What is followed is the descriptor's own link in /proc, and nothing beyond it. */
@@ -155,27 +161,55 @@ static void pin_victim(struct gofer_exchange *exchange, const struct gofer_place
 		*handle = entry.handle;
 }
 
+/* What it was judged by has to be what is moved. */
+static bool is_still_named(const struct gofer_object *object)
+{
+	struct gofer_attributes now;
+
+	return gofer_attributes_read(object->place.node->fd, object->place.name, &now) == 0 &&
+	       now.inode == object->attributes.inode && now.device == object->attributes.device;
+}
+
+/* `to` is an object only for an exchange, and otherwise just a place. */
+static int rename_judged(const struct gofer_object *from, const struct gofer_object *to,
+			 unsigned flags)
+{
+	int error = -ESTALE;
+
+	guard_lock_names();
+	if (!guard_is_active() || (is_still_named(from) && (to->fd < 0 || is_still_named(to))))
+		error = host_result(renameat2(from->place.node->fd, from->place.name,
+					      to->place.node->fd, to->place.name, flags));
+	if (!error && S_ISDIR(from->attributes.mode))
+		gofer_node_moved(to->place.node, to->place.name);
+	if (!error && S_ISDIR(to->attributes.mode))
+		gofer_node_moved(from->place.node, from->place.name);
+	guard_unlock_names();
+	return error;
+}
+
 static long serve_rename(struct gofer_exchange *exchange)
 {
 	const struct gofer_move *request = exchange->body;
 	unsigned flags = request->flags & (RENAME_NOREPLACE | RENAME_EXCHANGE);
-	scoped_place struct gofer_place from = { 0 }, to = { 0 };
-	int error = gofer_place_take(exchange, request->from.handle, GOFER_INTENT_WRITE, &from);
+	scoped_object struct gofer_object from = GOFER_NO_OBJECT, to = GOFER_NO_OBJECT;
+	int error = gofer_object_take(exchange, &request->from, GOFER_INTENT_MOVE, &from)
+			    ?: take_destination(exchange, &from.place, &to.place)
+			    ?: guard_move(&from, &to.place, false);
 
-	if (!error)
-		error = take_destination(exchange, &from, &to);
+	if (!error && flags & RENAME_EXCHANGE)
+		error = gofer_object_hold(&to, GOFER_INTENT_MOVE)
+				?: guard_move(&to, &from.place, false);
 	if (error)
 		return error;
 
-	scoped_close int victim = hold_victim(&to, request->flags);
+	scoped_close int victim =
+		flags & RENAME_EXCHANGE ? -1 : hold_victim(&to.place, request->flags);
 
-	if (renameat2(from.node->fd, from.name, to.node->fd, to.name, flags) < 0)
-		return -errno;
-	gofer_node_moved(to.node, to.name);
-	if (flags & RENAME_EXCHANGE)
-		gofer_node_moved(from.node, from.name);
-	pin_victim(exchange, &to, take_fd(&victim));
-	return 0;
+	error = rename_judged(&from, &to, flags);
+	if (!error)
+		pin_victim(exchange, &to.place, take_fd(&victim));
+	return error;
 }
 
 static long serve_remove(struct gofer_exchange *exchange)
@@ -230,7 +264,7 @@ static long serve_sync(struct gofer_exchange *exchange)
 {
 	const struct gofer_sync *request = exchange->body;
 	scoped_object struct gofer_object object = GOFER_NO_OBJECT;
-	int error = gofer_object_take(exchange, &request->target, GOFER_INTENT_READ, &object);
+	int error = gofer_object_take(exchange, &request->target, GOFER_INTENT_INSPECT, &object);
 
 	if (error || object.place.node->export->read_only)
 		return error;

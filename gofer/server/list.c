@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "gofer/server/guard.h"
 #include "gofer/server/operations.h"
 #include "gofer/server/place.h"
 #include "gofer/server/ring.h"
@@ -46,12 +47,11 @@ static struct gofer_list_record *append_record(struct gofer_exchange *exchange,
 }
 
 /* Returns the bytes that the host gave, which is 0 at the end, or -errno. */
-static ssize_t list_some(struct gofer_exchange *exchange, const struct gofer_node *directory,
-			 int fd)
+static ssize_t list_some(struct gofer_exchange *exchange, struct gofer_place *directory, int fd)
 {
 	_Alignas(struct dirent64) char buffer[HOST_RECORDS_SIZE];
 	struct gofer_listed *listed = exchange->reply;
-	struct batch batch = { directory };
+	struct batch batch = { directory->node };
 	ssize_t size = host_result(getdents64(fd, buffer, sizeof(buffer)));
 
 	for (ssize_t offset = 0; offset < size;) {
@@ -61,6 +61,10 @@ static ssize_t list_some(struct gofer_exchange *exchange, const struct gofer_nod
 		listed->position = found->d_off;
 		if (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0)
 			continue;
+		if (guard_hides(directory, found->d_name)) {
+			listed->filtered = true;
+			continue;
+		}
 		batch.records[batch.count++] = append_record(exchange, found);
 		listed->count++;
 		if (batch.count == GOFER_RING_BATCH)
@@ -75,10 +79,10 @@ static long serve_list(struct gofer_exchange *exchange)
 	const struct gofer_list *request = exchange->body;
 	struct gofer_listed *listed = gofer_reply(exchange, sizeof(*listed));
 	scoped_place struct gofer_place place = { 0 };
-	int error = gofer_place_take(exchange, request->directory, GOFER_INTENT_READ, &place);
+	int error = gofer_place_take(exchange, request->directory, GOFER_INTENT_INSPECT, &place);
 
-	if (error)
-		return error;
+	if (error || *place.name)
+		return error ?: -EINVAL;
 
 	scoped_close int fd = openat(place.node->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -86,7 +90,7 @@ static long serve_list(struct gofer_exchange *exchange)
 		return -errno;
 	while (!listed->finished &&
 	       exchange->reply_size + RECORD_GROWTH * HOST_RECORDS_SIZE <= GOFER_DATA_MAX) {
-		ssize_t size = list_some(exchange, place.node, fd);
+		ssize_t size = list_some(exchange, &place, fd);
 
 		if (size < 0)
 			return size;

@@ -2,14 +2,9 @@
 #include <fcntl.h>
 #include <sys/vfs.h>
 
+#include "gofer/server/guard.h"
 #include "gofer/server/operations.h"
 #include "gofer/server/place.h"
-
-static long serve_changes(struct gofer_exchange *exchange)
-{
-	exchange->reply_fd = fcntl(gofer_nodes_changes(), F_DUPFD_CLOEXEC, 0);
-	return exchange->reply_fd < 0 ? -errno : 0;
-}
 
 static long serve_attach(struct gofer_exchange *exchange)
 {
@@ -102,37 +97,44 @@ static long serve_readlink(struct gofer_exchange *exchange)
 	return error ?: append_link(exchange, object.fd, "");
 }
 
+static enum gofer_intent intent_of(uint64_t flags)
+{
+	if (flags & (O_ACCMODE | O_TRUNC))
+		return GOFER_INTENT_WRITE;
+	return flags & GOFER_OPEN_TO_RUN ? GOFER_INTENT_RUN : GOFER_INTENT_READ;
+}
+
 static long serve_open(struct gofer_exchange *exchange)
 {
 	const struct gofer_open *request = exchange->body;
+	struct gofer_attributes *attributes = gofer_reply(exchange, sizeof(*attributes));
 	scoped_object struct gofer_object object = GOFER_NO_OBJECT;
+	enum gofer_intent intent = intent_of(request->flags);
 
-	if (request->flags & ~(uint64_t)(O_ACCMODE | O_TRUNC))
+	if (request->flags & ~(O_ACCMODE | O_TRUNC | GOFER_OPEN_TO_RUN))
 		return -EINVAL;
 
-	bool writes = request->flags & (O_ACCMODE | O_TRUNC);
-	int error = gofer_object_take(exchange, &request->target,
-				      writes ? GOFER_INTENT_WRITE : GOFER_INTENT_READ, &object);
+	int error = gofer_object_take(exchange, &request->target, intent, &object);
 
+	if (!error && S_ISDIR(object.attributes.mode))
+		error = -EISDIR;
+	if (!error && intent == GOFER_INTENT_WRITE)
+		error = guard_obstacle(&object.place, object.attributes.mode);
 	if (error)
 		return error;
-	if (S_ISDIR(object.attributes.mode))
-		return -EISDIR;
 
-	int fd = gofer_object_open(&object, request->flags);
+	int fd = gofer_object_open(&object, request->flags & (O_ACCMODE | O_TRUNC));
 
 	if (fd < 0)
 		return fd;
 	exchange->reply_fd = fd;
+	*attributes = object.attributes;
 	if (request->flags & O_TRUNC)
-		return gofer_object_describe(&object, exchange);
-	*(struct gofer_attributes *)gofer_reply(exchange, sizeof(object.attributes)) =
-		object.attributes;
-	return 0;
+		gofer_attributes_read(fd, "", attributes);
+	return guard_is_program(&object) ? GOFER_DO_NOT_CACHE : 0;
 }
 
 const struct gofer_operation gofer_lookup_operations[] = {
-	{ GOFER_CHANGES, 0, serve_changes },
 	{ GOFER_ATTACH, sizeof(struct gofer_attach), serve_attach },
 	{ GOFER_WALK, sizeof(struct gofer_target), serve_walk },
 	{ GOFER_STAT, sizeof(struct gofer_target), serve_stat },

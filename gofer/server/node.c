@@ -12,14 +12,11 @@
 
 #include "base/alloc.h"
 #include "gofer/server/ring.h"
-#include "gofer/server/server.h"
 
 #define NODES_MAX (1UL << 19)
 #define WATCHED_EVENTS \
 	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_EXCL_UNLINK)
 
-static struct gofer_export *exports;
-static size_t export_count;
 static int changes = -1;
 static size_t idle_limit, pinned_limit;
 
@@ -37,19 +34,6 @@ static void unlock_table(pthread_mutex_t **lock)
 #define LOCK_TABLE()                                                            \
 	__attribute__((cleanup(unlock_table), unused)) pthread_mutex_t *held_ = \
 		(pthread_mutex_lock(&table_lock), &table_lock)
-
-int gofer_export_add(int fd, bool read_only)
-{
-	struct gofer_export *grown = reallocarray(exports, export_count + 1, sizeof(*exports));
-
-	if (!grown) {
-		close(fd);
-		return -ENOMEM;
-	}
-	exports = grown;
-	exports[export_count] = (struct gofer_export){ fd, read_only };
-	return export_count++;
-}
 
 void gofer_nodes_init(size_t descriptor_limit)
 {
@@ -242,6 +226,36 @@ void gofer_node_release(gofer_handle handle)
 	collect(node);
 }
 
+void gofer_path_append(struct text *path, const char *name)
+{
+	if (path->length > 1)
+		text_append(path, "/", 1);
+	text_append(path, name, strlen(name));
+}
+
+void gofer_node_path(const struct gofer_node *node, struct text *path)
+{
+	LOCK_TABLE();
+	size_t depth = 0;
+
+	if (!node->parent && !node->is_root)
+		return;
+	for (const struct gofer_node *step = node; step->parent; step = step->parent)
+		depth++;
+
+	scoped_free const char **names = new_array(const char *, depth + 1);
+
+	if (!names) {
+		path->failed = true;
+		return;
+	}
+	for (size_t i = depth; i > 0; node = node->parent)
+		names[--i] = node->name;
+	gofer_path_append(path, node->export->path);
+	for (size_t i = 0; i < depth; i++)
+		gofer_path_append(path, names[i]);
+}
+
 static bool is_within(const struct gofer_node *node, const struct gofer_node *ancestor)
 {
 	while (node && node != ancestor)
@@ -309,7 +323,7 @@ static struct gofer_node *create(const struct origin *origin,
 		.device = attributes->device,
 		.inode = attributes->inode,
 		.storage = origin->storage,
-		.is_directory = S_ISDIR(attributes->mode),
+		.is_root = !origin->parent && origin->watched,
 		.fd = -1,
 		.parent = origin->parent,
 		.name = take(name),
@@ -358,6 +372,9 @@ static int hand_out(struct origin *origin, int taken_fd, struct gofer_entry *ent
 
 	if (error)
 		return error;
+	/* With no path, it would be a way around every rule for what it holds. */
+	if (!origin->watched && S_ISDIR(entry->attributes.mode))
+		return -EISDIR;
 	if (origin->parent && origin->parent->device == entry->attributes.device)
 		origin->storage = origin->parent->storage;
 	else
@@ -377,11 +394,10 @@ static int hand_out(struct origin *origin, int taken_fd, struct gofer_entry *ent
 
 int gofer_node_attach(uint64_t export, struct gofer_entry *entry)
 {
-	if (export >= export_count)
+	struct origin origin = { .export = gofer_export_find(export), .watched = true };
+
+	if (!origin.export)
 		return -ENOENT;
-
-	struct origin origin = { .export = &exports[export], .watched = true };
-
 	return hand_out(&origin, host_result(fcntl(origin.export->fd, F_DUPFD_CLOEXEC, 0)), entry);
 }
 

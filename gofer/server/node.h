@@ -4,14 +4,11 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/list.h"
+#include "base/text.h"
 #include "gofer/server/attributes.h"
+#include "gofer/server/export.h"
 
 #define GOFER_OPEN_DIRECTORIES_MAX 512
-
-struct gofer_export {
-	int fd;
-	bool read_only;
-};
 
 struct gofer_node {
 	/* Fixed. */
@@ -19,7 +16,7 @@ struct gofer_node {
 	gofer_handle handle;
 	uint64_t device, inode;
 	enum gofer_storage storage;
-	bool is_directory;
+	bool is_root;
 
 	int fd; /* O_PATH; open, and unchanging, while the node is in use */
 
@@ -52,6 +49,10 @@ int gofer_node_attach(uint64_t export, struct gofer_entry *entry);
 int gofer_node_enter(struct gofer_node *parent, const char *name, int fd,
 		     struct gofer_entry *entry);
 int gofer_node_pin(const struct gofer_node *neighbour, int fd, struct gofer_entry *entry);
+
+/* Appends the path by which the guest knows it, which for a pinned file is nothing. */
+void gofer_node_path(const struct gofer_node *node, struct text *path);
+void gofer_path_append(struct text *path, const char *name);
 
 /* Ignores a handle that the sentry does not hold. */
 void gofer_node_release(gofer_handle handle);

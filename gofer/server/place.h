@@ -1,6 +1,6 @@
 /*
- * From a request's handle and name to a host file. Every operation comes through here, and this is
- * the one place that decides what the sentry may touch. All return 0 or -errno.
+ * From a request's handle and name to a host file. Every operation comes through here, and so
+ * passes the guard. All return 0 or -errno.
  */
 #pragma once
 
@@ -10,14 +10,18 @@
 enum gofer_intent {
 	GOFER_INTENT_INSPECT, /* names and attributes */
 	GOFER_INTENT_READ,
+	GOFER_INTENT_RUN,     /* to read, for an exec that will be reported */
 	GOFER_INTENT_WRITE,   /* content, attributes, or the name itself */
-	GOFER_INTENT_CONNECT, /* to a socket or FIFO, which a read-only mount allows */
+	GOFER_INTENT_MOVE,    /* either end of a rename or a link; guard_move() has to follow */
+	GOFER_INTENT_CONNECT, /* to a socket, which a read-only mount allows */
 };
 
 /* A name in a directory, which need not exist, or with an empty name the node itself. */
 struct gofer_place {
 	struct gofer_node *node;
 	const char *name;
+	struct text path;    /* the guest's; empty without a policy, and for a pinned file */
+	const char *purpose; /* the operation, in a word */
 };
 
 /* Takes the name from the request's data. */
@@ -43,6 +47,8 @@ struct gofer_object {
 
 int gofer_object_take(struct gofer_exchange *exchange, const struct gofer_target *target,
 		      enum gofer_intent intent, struct gofer_object *object);
+/* The same for an object whose place is taken already. */
+int gofer_object_hold(struct gofer_object *object, enum gofer_intent intent);
 void gofer_object_release(struct gofer_object *object);
 #define scoped_object __attribute__((cleanup(gofer_object_release)))
 

@@ -128,6 +128,7 @@ static long dispatch(struct lane *lane, struct gofer_exchange *exchange)
 		gofer_node_release(releases[i]);
 	if (!operation)
 		return header->op == GOFER_NOTHING ? 0 : -ENOSYS;
+	exchange->op = header->op;
 	exchange->body = take_bytes(exchange, operation->body_size);
 	return exchange->body ? operation->handle(exchange) : -EPROTO;
 }
@@ -255,6 +256,7 @@ int gofer_server_start(const struct gofer_lanes *ends)
 	gofer_operations_add(gofer_change_operations);
 	gofer_operations_add(gofer_xattr_operations);
 	gofer_operations_add(gofer_fact_operations);
+	gofer_operations_add(gofer_guard_operations);
 	for (int i = 0; i < GOFER_LANES; i++)
 		lanes[i] = (struct lane){ .socket = ends->gofer[i], .cpu = -1 };
 	return lane_start(&lanes[0]);

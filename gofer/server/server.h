@@ -14,6 +14,8 @@
 
 #include "gofer/protocol.h"
 
+struct policy;
+
 /* Close-on-exec socket pairs. The launcher moves sentry[i] to JAIL_GOFER_FD_FIRST + i. */
 struct gofer_lanes {
 	int gofer[GOFER_LANES], sentry[GOFER_LANES];
@@ -25,9 +27,16 @@ int gofer_server_prepare(void);
 
 /*
  * Offers a directory or a single file, given by a descriptor (O_PATH will do) that is taken over.
+ * `path`, which is borrowed for good, is where the guest sees it, with no "." or "..".
  * Returns the export's number, counting from 0, or -errno.
  */
-int gofer_export_add(int fd, bool read_only);
+int gofer_export_add(int fd, bool read_only, const char *path);
+
+/*
+ * Optional. The policy is borrowed for good. The programs that it names are looked for at once, so
+ * call this where the guest's paths lead to them.
+ */
+int gofer_set_policy(const struct policy *policy);
 
 /* Optional. Takes over a descriptor of the cgroup's memory.current or memory.usage_in_bytes. */
 void gofer_set_memory_counter(int fd);
@@ -41,6 +50,7 @@ int gofer_server_start(const struct gofer_lanes *lanes);
 
 /* One request, all of which is hostile, and its reply. */
 struct gofer_exchange {
+	unsigned op;
 	const void *body; /* aligned, and of the size that the operation gave */
 	const char *data; /* what is left of it */
 	size_t data_size;

@@ -45,7 +45,7 @@ static long reply_with(struct gofer_exchange *exchange, size_t size)
 static long serve_getxattr(struct gofer_exchange *exchange)
 {
 	scoped_object struct gofer_object object = GOFER_NO_OBJECT;
-	const char *key = take_object_and_key(exchange, GOFER_INTENT_READ, &object);
+	const char *key = take_object_and_key(exchange, GOFER_INTENT_INSPECT, &object);
 
 	if (is_err(key))
 		return ptr_err(key);

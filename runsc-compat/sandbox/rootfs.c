@@ -243,7 +243,8 @@ int rootfs_assemble(struct rootfs *rootfs)
 		const struct mount_config *mount = &config->mounts[i];
 		int number = mount->kind != BOOT_MOUNT_EXPORT
 				     ? 0
-				     : gofer_export_add(rootfs->trees[i], mount->flags & MS_RDONLY);
+				     : gofer_export_add(rootfs->trees[i], mount->flags & MS_RDONLY,
+							mount->destination);
 
 		errno = -number;
 		if (number < 0)

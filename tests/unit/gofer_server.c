@@ -2,33 +2,11 @@
  * The gofer, under its filter and with few descriptors, against a client that does not keep to the
  * rules. Beside the two exports, "rw" and "ro", lies a file that no request may reach.
  */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#include <fcntl.h>
-#include <ftw.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/wait.h>
 
-#include "base/cleanup.h"
-#include "base/lock.h"
-#include "gofer/client/client.h"
 #include "gofer/client/facts.h"
-#include "gofer/server/server.h"
-#include "jail/jail.h"
+#include "tests/unit/stand_in.h"
 
-#define DESCRIPTOR_LIMIT 96
 #define SECRET_MODE 0600
 
 enum {
@@ -37,99 +15,7 @@ enum {
 	PROCESSES
 };
 
-static char top[] = "/tmp/picket-gofer-XXXXXX";
-static pid_t gofer;
 static gofer_handle writable, read_only;
-
-static struct iovec string(const char *text)
-{
-	return (struct iovec){ (void *)text, strlen(text) + 1 };
-}
-
-static void make_file(const char *path, mode_t mode)
-{
-	scoped_close int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, mode);
-
-	assert_int_equal(write(fd, "text", 4), 4);
-}
-
-static long attach(uint64_t export, gofer_handle *handle)
-{
-	struct gofer_attach request = { export };
-	struct gofer_entry entry = { 0 };
-	long result = gofer_call(
-		&(struct gofer_call){ GOFER_ATTACH, GOFER_BODY(&request), GOFER_REPLY(&entry) });
-
-	*handle = entry.handle;
-	return result;
-}
-
-/* `names` is a literal with NULs between its components. */
-#define WALK(start, names, walked) \
-	walk(start, (struct iovec){ (void *)(names), sizeof(names) }, walked)
-
-static int walk(gofer_handle start, struct iovec names, struct gofer_walked *walked)
-{
-	struct gofer_target target = { start };
-
-	assert_int_equal(gofer_call(&(struct gofer_call){ GOFER_WALK, GOFER_BODY(&target),
-							  .data = { names }, GOFER_REPLY(walked) }),
-			 0);
-	return walked->error;
-}
-
-static int open_name(gofer_handle directory, const char *name, uint64_t flags)
-{
-	struct gofer_open request = { { directory }, flags };
-	int fd;
-	int error = gofer_call(&(struct gofer_call){ GOFER_OPEN, GOFER_BODY(&request),
-						     .data = { string(name) }, .fd = &fd });
-
-	return error ?: fd;
-}
-
-static int create(gofer_handle directory, const char *name, mode_t mode, struct gofer_entry *entry)
-{
-	struct gofer_create request = { directory, 0, mode, getuid(), getgid(), O_RDWR };
-
-	return gofer_call(&(struct gofer_call){ GOFER_CREATE, GOFER_BODY(&request),
-						.data = { string(name), string("../secret") },
-						GOFER_REPLY(entry) });
-}
-
-static int move(enum gofer_op op, gofer_handle from, const char *name, gofer_handle to,
-		const char *new_name)
-{
-	struct gofer_move request = { { from }, to };
-
-	return gofer_call(&(struct gofer_call){ op, GOFER_BODY(&request),
-						.data = { string(name), string(new_name) } });
-}
-
-static int set_attributes(gofer_handle directory, const char *name, uint32_t which)
-{
-	struct gofer_setattr request = { { directory }, which, 0777, getuid(), getgid() };
-
-	return gofer_call(&(struct gofer_call){ GOFER_SETATTR, GOFER_BODY(&request),
-						.data = { string(name) } });
-}
-
-static int set_xattr(gofer_handle directory, const char *name, const char *key)
-{
-	struct gofer_xattr request = { { directory } };
-
-	return gofer_call(
-		&(struct gofer_call){ GOFER_SETXATTR, GOFER_BODY(&request),
-				      .data = { string(name), string(key), string("y") } });
-}
-
-static int remove_name(gofer_handle directory, const char *name, uint64_t flags, gofer_handle *pin)
-{
-	struct gofer_remove request = { directory, flags };
-
-	return gofer_call(&(struct gofer_call){ GOFER_REMOVE, GOFER_BODY(&request),
-						.data = { string(name) }, GOFER_REPLY(pin) });
-}
 
 static int64_t send_raw(const void *bytes, size_t size)
 {
@@ -367,53 +253,21 @@ static void random_requests_leave_it_serving(void **state)
 	assert_int_equal(walked.entries[0].attributes.size, 4);
 }
 
-static _Noreturn void serve(const struct gofer_lanes *lanes)
+static void add_exports(void)
 {
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	for (int i = 0; i < GOFER_LANES; i++)
-		close(lanes->sentry[i]);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTOR_LIMIT, DESCRIPTOR_LIMIT });
-	gofer_export_add(open("rw", O_PATH), false);
-	gofer_export_add(open("ro", O_PATH), true);
-	gofer_export_add(open("/proc", O_PATH), true);
-	if (gofer_server_prepare() || gofer_server_start(lanes) || jail_enter(&jail_gofer_filter))
-		_exit(1);
-	for (;;)
-		poll(NULL, 0, -1);
+	gofer_export_add(open("rw", O_PATH), false, "/rw");
+	gofer_export_add(open("ro", O_PATH), true, "/ro");
+	gofer_export_add(open("/proc", O_PATH), true, "/proc");
 }
 
-static int start_gofer(void **state)
+static int set_up(void **state)
 {
-	struct gofer_lanes lanes;
-
 	assert_int_equal(chdir(mkdtemp(top)) | mkdir("rw", 0700) | mkdir("ro", 0700), 0);
 	make_file("secret", SECRET_MODE);
 	make_file("rw/file", 0600);
 	make_file("ro/file", 0600);
-	assert_int_equal(gofer_lanes_create(&lanes), 0);
-	gofer = fork();
-	if (gofer == 0)
-		serve(&lanes);
-	for (int i = 0; i < GOFER_LANES; i++) {
-		close(lanes.gofer[i]);
-		lanes.sentry[i] = fcntl(lanes.sentry[i], F_DUPFD, DESCRIPTOR_LIMIT);
-	}
-	for (int i = 0; i < GOFER_LANES; i++)
-		dup2(lanes.sentry[i], JAIL_GOFER_FD_FIRST + i);
-	kernel_lock();
+	start_gofer(add_exports);
 	return attach(WRITABLE, &writable) || attach(READ_ONLY, &read_only);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
-{
-	return remove(path);
-}
-
-static int stop_gofer(void **state)
-{
-	kill(gofer, SIGKILL);
-	waitpid(gofer, NULL, 0);
-	return nftw(top, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 int main(void)
@@ -435,5 +289,5 @@ int main(void)
 		cmocka_unit_test(random_requests_leave_it_serving),
 	};
 
-	return cmocka_run_group_tests(tests, start_gofer, stop_gofer);
+	return cmocka_run_group_tests(tests, set_up, stop_gofer);
 }

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/lock.h"
 #include "sentry/fs/host/operations.h"
+#include "sentry/fs/host/terms.h"
 #include "sentry/fs/host/transfer.h"
 #include "sentry/fs/host/watch.h"
 #include "sentry/task/task.h"
@@ -105,6 +106,10 @@ static ssize_t regular_read(struct task *task, struct file *file, struct file_io
 static ssize_t regular_write(struct task *task, struct file *file, struct file_io *io)
 {
 	int fd = number_of(file);
+
+	if (host_charge_growth(task, file->path.dentry, io->append ? 0 : io->offset, io->iov->left))
+		return -EDQUOT;
+
 	mode_t kept = begin_writing(file);
 
 	/* Only the host can say where the end was, and it does so through its own position. */
@@ -134,6 +139,10 @@ static int regular_sync(struct task *task, struct file *file, bool data_only)
 static int regular_allocate(struct task *task, struct file *file, int mode, off_t offset,
 			    off_t length)
 {
+	if (!(mode & FALLOC_FL_PUNCH_HOLE) &&
+	    host_charge_growth(task, file->path.dentry, offset, length))
+		return -EDQUOT;
+
 	mode_t kept = begin_writing(file);
 	int error = unlocked_host_call(fallocate(number_of(file), mode, offset, length));
 
@@ -207,7 +216,7 @@ int host_file_attach(struct file *file, struct host_inode *inode, struct host_fd
 	return 0;
 }
 
-struct host_fd *host_request_descriptor(struct dentry *dentry, int flags)
+struct host_fd *host_request_descriptor(struct dentry *dentry, uint64_t flags)
 {
 	struct gofer_open request = { .flags = flags };
 	struct gofer_attributes attributes;
@@ -226,8 +235,9 @@ struct host_fd *host_request_descriptor(struct dentry *dentry, int flags)
 	}
 	if (flags & O_TRUNC)
 		own_work_end(host_inode_of(dentry->inode));
-	if (error)
+	if (error < 0)
 		return err_ptr(error);
+	host_inode_of(dentry->inode)->never_cached = error == GOFER_DO_NOT_CACHE;
 	host_inode_update(host_inode_of(dentry->inode), &attributes);
 	return host_fd_adopt(fd) ?: err_ptr(-ENOMEM);
 }
@@ -235,7 +245,9 @@ struct host_fd *host_request_descriptor(struct dentry *dentry, int flags)
 /* A remote file system brings a file up to date as it is opened, so there each open is real. */
 static bool may_keep_reader(struct dentry *dentry)
 {
-	return host_inode_of(dentry->inode)->hashed && host_watcher_of(dentry);
+	const struct host_inode *inode = host_inode_of(dentry->inode);
+
+	return inode->hashed && !inode->never_cached && host_watcher_of(dentry);
 }
 
 int host_open(struct task *task, struct file *file)

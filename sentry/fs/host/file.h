@@ -11,7 +11,7 @@ struct host_fd *host_lock_descriptor(struct task *task, struct file *file, bool 
 int host_fifo_open(struct task *task, struct file *file);
 
 /* May block. Has the gofer open it afresh. Returns a reference or an error pointer. */
-struct host_fd *host_request_descriptor(struct dentry *dentry, int flags);
+struct host_fd *host_request_descriptor(struct dentry *dentry, uint64_t flags);
 
 /* What the gofer is to open it with. */
 int host_open_flags(const struct file *file);

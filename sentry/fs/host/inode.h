@@ -40,6 +40,7 @@ struct host_inode {
 
 	/* file.c */
 	struct host_fd *reader; /* shared by all who only read */
+	bool never_cached;
 	struct list reader_link, open_files;
 };
 

@@ -2,6 +2,7 @@
 #include "sentry/fs/host/file.h"
 #include "sentry/fs/host/names.h"
 #include "sentry/fs/host/operations.h"
+#include "sentry/fs/host/terms.h"
 #include "sentry/fs/host/watch.h"
 
 static bool is_fresh(struct dentry *dentry)
@@ -112,6 +113,8 @@ int host_change(struct task *task, struct dentry *dentry, const struct attribute
 
 	if (changes_nothing(dentry->inode, change))
 		return 0;
+	if (mask & CHANGE_SIZE && host_charge_growth(task, dentry, change->size, 0))
+		return -EDQUOT;
 	if (mask & CHANGE_SIZE && change->file && change->file->writable) {
 		int error = host_file_truncate(task, change->file, change->size);
 
@@ -218,5 +221,6 @@ int host_set_xattr(struct task *task, struct dentry *dentry, const char *key, co
 				   .data[1] = host_string(key),
 				   .data[2] = { (void *)value, value ? size : 0 } };
 
-	return change_attributes(dentry, &request.target, &call);
+	return host_charge(call.data[2].iov_len)
+		       ?: change_attributes(dentry, &request.target, &call);
 }

@@ -33,6 +33,7 @@ struct host_names {
 	struct hash_table by_text;
 	struct host_name **slots; /* NULL where a name was removed */
 	size_t used, capacity, doubtful;
+	bool filtered; /* see gofer_listed */
 };
 
 static DEFINE_LIST(cached_listings); /* the longest unused first */
@@ -164,7 +165,7 @@ void host_names_start_empty(struct host_inode *directory)
 
 bool host_names_lack(struct host_inode *directory, const char *name)
 {
-	return directory->names && !find(directory->names, name);
+	return directory->names && !directory->names->filtered && !find(directory->names, name);
 }
 
 const struct gofer_attributes *host_names_describe(struct host_inode *directory, const char *text)
@@ -256,6 +257,7 @@ static struct host_names *fetch(struct host_inode *directory)
 
 		if (error)
 			return err_ptr(error);
+		names->filtered |= listed->filtered;
 		request.position = listed->position;
 	} while (!listed->finished);
 	if (host_is_quiet_since(directory, since))

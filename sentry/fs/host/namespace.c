@@ -4,7 +4,11 @@
 #include "sentry/fs/host/file.h"
 #include "sentry/fs/host/names.h"
 #include "sentry/fs/host/operations.h"
+#include "sentry/fs/host/terms.h"
 #include "sentry/fs/host/watch.h"
+
+/* What a name counts for against the limit on writes. */
+#define NEW_FILE_BYTES 4096
 
 /* Enters the outcome in the directory's listing. `inode` is what the name now means, or NULL. */
 static void finish(struct own_change *change, long result, const struct inode *inode)
@@ -59,6 +63,8 @@ struct inode *host_create(struct task *task, struct dentry *directory, const cha
 				   GOFER_REPLY(&made.entry), .fd = &made.fd };
 	struct own_change change;
 
+	if (host_charge(NEW_FILE_BYTES))
+		return err_ptr(-EDQUOT);
 	own_change_begin(&change, directory->inode, name, IN_CREATE | IN_ATTRIB);
 
 	int error = gofer_call(&call);
@@ -87,6 +93,8 @@ int host_link(struct task *task, struct dentry *source, struct dentry *directory
 				   GOFER_REPLY(&attributes) };
 	struct own_change change;
 
+	if (host_charge(NEW_FILE_BYTES))
+		return -EDQUOT;
 	own_change_begin(&change, directory->inode, name, IN_CREATE);
 
 	int error = host_call_on(source, &body.from, &call);

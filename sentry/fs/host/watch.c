@@ -14,6 +14,7 @@
 #include "sentry/fs/host/file.h"
 #include "sentry/fs/host/names.h"
 #include "sentry/fs/host/report.h"
+#include "sentry/fs/host/terms.h"
 
 #define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE)
 #define EVENT_SIZE_MAX (sizeof(struct inotify_event) + NAME_MAX + 1)
@@ -38,9 +39,8 @@ static bool guests_watch; /* or ever have */
 
 void host_watch_init(void)
 {
-	struct gofer_call call = { GOFER_CHANGES, .fd = &events };
-
-	if (events < 0 && gofer_call(&call) < 0)
+	events = host_greet_gofer();
+	if (events < 0)
 		log_debug("no inotify on the host: every lookup of a host file will be repeated");
 }
 
