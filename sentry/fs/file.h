@@ -95,6 +95,7 @@ struct file {
 	bool opened;  /* `release` is due */
 	bool counted; /* among the inode's readers or writers */
 	bool created; /* opening it made it */
+	bool to_run;  /* opened by execve() */
 	struct list dying;
 };
 

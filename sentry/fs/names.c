@@ -101,15 +101,12 @@ static void complete_request(struct task *task, const struct inode *directory,
 		request->mode &= ~task->fs->umask;
 }
 
-/* Returns a reference. A file that was opened in the same step gets the inode too. */
-static struct inode *create_inode(struct task *task, struct dentry *directory, const char *name,
-				  struct inode_request *request)
+struct inode *name_create_inode(struct task *task, struct dentry *directory, const char *name,
+				const struct inode_request *request)
 {
+	struct inode *inode = directory->inode->ops->create(task, directory, name, request);
 	struct file *file = request->file;
-	struct inode *inode;
 
-	complete_request(task, directory->inode, request);
-	inode = directory->inode->ops->create(task, directory, name, request);
 	if (!is_err(inode) && file && file->ops) {
 		file->inode = inode_get(inode);
 		file->opened = true;
@@ -142,7 +139,8 @@ static int create_locked(struct walk *walk, struct inode_request *request, struc
 
 	if (error)
 		return error;
-	inode = create_inode(walk->task, directory, walk->name, request);
+	complete_request(walk->task, directory->inode, request);
+	inode = name_create_inode(walk->task, directory, walk->name, request);
 	if (is_err(inode)) {
 		if (ptr_err(inode) == -EEXIST)
 			dentry_invalidate(directory, walk->name);
@@ -182,7 +180,8 @@ int name_create_temporary(struct task *task, const struct path *directory,
 		return error;
 	if (!path_inode(directory)->ops->create)
 		return -EOPNOTSUPP;
-	inode = create_inode(task, directory->dentry, NULL, request);
+	complete_request(task, path_inode(directory), request);
+	inode = name_create_inode(task, directory->dentry, NULL, request);
 	if (is_err(inode))
 		return ptr_err(inode);
 	inode->attr.links = 0;
@@ -277,25 +276,32 @@ static int check_link(struct walk *walk, const struct path *source)
 	return inode->attr.links >= LINK_COUNT_MAX ? -EMLINK : 0;
 }
 
-static int link_locked(struct walk *walk, const struct path *source)
+int name_record_link(struct dentry *directory, const char *name, struct inode *inode)
 {
-	struct dentry *directory = walk->at.dentry;
-	const struct inode_ops *ops = directory->inode->ops;
-	struct inode *inode = path_inode(source);
-	scoped_dentry struct dentry *dentry = NULL;
-	int error = check_new_name(walk, check_link(walk, source));
+	scoped_dentry struct dentry *dentry = dentry_bind(directory, name, inode);
 
-	if (!error && ops->link)
-		error = ops->link(walk->task, source->dentry, directory, walk->name);
-	if (error)
-		return error;
-	dentry = dentry_bind(directory, walk->name, inode);
 	if (is_err(dentry))
 		return ptr_err(dentry);
 	if (names_are_in_memory(directory->inode) || inode->attr.links == 0)
 		inode->attr.links++;
 	inode->linkable = false;
 	name_account_entry(directory->inode, inode, +1);
+	return 0;
+}
+
+static int link_locked(struct walk *walk, const struct path *source)
+{
+	struct dentry *directory = walk->at.dentry;
+	const struct inode_ops *ops = directory->inode->ops;
+	struct inode *inode = path_inode(source);
+	int error = check_new_name(walk, check_link(walk, source));
+
+	if (!error && ops->link)
+		error = ops->link(walk->task, source->dentry, directory, walk->name);
+	if (!error)
+		error = name_record_link(directory, walk->name, inode);
+	if (error)
+		return error;
 	notify_inode(inode, IN_ATTRIB);
 	notify_name(directory->inode, walk->name, IN_CREATE, 0);
 	return 0;

@@ -1,4 +1,4 @@
-/* What making, removing and renaming have in common. For the VFS alone. */
+/* What making, removing and renaming have in common. For the VFS and the overlay. */
 #pragma once
 
 #include "sentry/fs/walk.h"
@@ -11,6 +11,12 @@ int name_create(struct walk *walk, struct inode_request *request, struct path *r
 /* May block. The same for a file in `directory` that has no name. */
 int name_create_temporary(struct task *task, const struct path *directory,
 			  struct inode_request *request, struct path *result);
+
+/* May block. Calls `create`. A file that it opens in the same step is given the inode too. */
+struct inode *name_create_inode(struct task *task, struct dentry *directory, const char *name,
+				const struct inode_request *request);
+/* Enters a link that the file system has agreed to. Returns 0 or -ENOMEM. */
+int name_record_link(struct dentry *directory, const char *name, struct inode *inode);
 
 /* Whether the task may add a name to `directory`, or take `victim` out of it. */
 int name_check_add(struct task *task, const struct path *directory);

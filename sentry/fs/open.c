@@ -101,8 +101,7 @@ static int truncate_opened(struct task *task, struct file *file)
 	return error;
 }
 
-/* Opens a blank file at `path`, with no check of permissions. */
-static int open_at(struct task *task, struct file *file, const struct path *path)
+int vfs_open_unchecked(struct task *task, struct file *file, const struct path *path)
 {
 	bool truncate = (file->flags & O_TRUNC) && inode_is_regular(path_inode(path));
 	int error;
@@ -129,7 +128,7 @@ static int open_existing(struct task *task, struct file *file, const struct path
 	static const struct file_ops no_ops;
 
 	if (!(file->flags & O_PATH))
-		return check_open(task, path, file->flags) ?: open_at(task, file, path);
+		return check_open(task, path, file->flags) ?: vfs_open_unchecked(task, file, path);
 	file_set_path(file, path);
 	file->ops = &no_ops;
 	file->flags &= ~FLAGS_OF_OPENING;
@@ -140,7 +139,7 @@ static int open_new(struct task *task, struct file *file, const struct path *pat
 {
 	file->flags &= ~O_TRUNC;
 	file->created = true;
-	return open_at(task, file, path);
+	return vfs_open_unchecked(task, file, path);
 }
 
 /* Makes the walk's last name and gives its path in `created`, or else steps onto it. */
@@ -278,6 +277,9 @@ struct file *vfs_open_exec(struct task *task, int dirfd, const char *name, unsig
 	if (path_inode(&path)->writers > 0)
 		return err_ptr(-ETXTBSY);
 	file = blank_file(O_RDONLY);
-	error = is_err(file) ? ptr_err(file) : open_at(task, file, &path);
+	if (is_err(file))
+		return file;
+	file->to_run = true;
+	error = vfs_open_unchecked(task, file, &path);
 	return error ? err_ptr(error) : take(file);
 }

@@ -16,6 +16,8 @@ struct file *vfs_open(struct task *task, int dirfd, const char *name, int flags,
 		      unsigned walk_flags);
 /* Opens a file that is already found. */
 struct file *vfs_open_path(struct task *task, const struct path *path, int flags);
+/* Opens a file from file_allocate_blank() at `path`, with no check of permissions. */
+int vfs_open_unchecked(struct task *task, struct file *file, const struct path *path);
 /* Opens a program for reading if the task may run it. `walk_flags`: WALK_FOLLOW, WALK_EMPTY. */
 struct file *vfs_open_exec(struct task *task, int dirfd, const char *name, unsigned walk_flags);
 
