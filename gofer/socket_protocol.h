@@ -111,6 +111,9 @@ struct gofer_socket_file {
 struct gofer_network_dump {
 	uint32_t type, family; /* RTM_GET*, AF_* */
 	uint64_t offset;
+	/* For RTM_GETROUTE, an address of `family`: if it is given, only the route to it. */
+	uint32_t destination_size;
+	uint8_t destination[sizeof(struct in6_addr)];
 };
 
 struct gofer_network_read {

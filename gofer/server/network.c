@@ -1,4 +1,4 @@
-/* A read-only view of the gofer's network namespace. No byte of the sentry's reaches netlink. */
+/* A read-only view of the gofer's network namespace. The netlink requests are the gofer's own. */
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
 #include <stdio.h>
@@ -55,7 +55,7 @@ static long collect_dump(struct gofer_exchange *exchange, int fd, uint64_t skip)
 			return -EIO;
 		for (struct nlmsghdr *at = batch; NLMSG_OK(at, left); at = NLMSG_NEXT(at, left)) {
 			if (at->nlmsg_type == NLMSG_ERROR)
-				return -EOPNOTSUPP;
+				return ((struct nlmsgerr *)NLMSG_DATA(at))->error;
 			if (at->nlmsg_type == NLMSG_DONE ||
 			    !add_to_part(exchange, &skip, (char *)at, NLMSG_ALIGN(at->nlmsg_len)))
 				return 0;
@@ -63,16 +63,38 @@ static long collect_dump(struct gofer_exchange *exchange, int fd, uint64_t skip)
 	}
 }
 
+struct route_request {
+	struct nlmsghdr header;
+	struct rtmsg selector;
+	struct rtattr attribute;
+	struct in6_addr destination;
+};
+
+static struct route_request make_request(const struct gofer_network_dump *dump)
+{
+	struct route_request request = {
+		{ NLMSG_LENGTH(sizeof(struct rtgenmsg)), dump->type, NLM_F_REQUEST | NLM_F_DUMP },
+		{ dump->family },
+	};
+
+	if (!dump->destination_size)
+		return request;
+	request.attribute = (struct rtattr){ RTA_LENGTH(dump->destination_size), RTA_DST };
+	request.header.nlmsg_len = NLMSG_LENGTH(sizeof(struct rtmsg)) + request.attribute.rta_len;
+	request.header.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
+	request.selector.rtm_dst_len = CHAR_BIT * dump->destination_size;
+	memcpy(&request.destination, dump->destination, sizeof(request.destination));
+	return request;
+}
+
 static long handle_dump(struct gofer_exchange *exchange)
 {
 	const struct gofer_network_dump *dump = exchange->body;
-	struct {
-		struct nlmsghdr header;
-		struct rtmsg selector;
-	} request = { { NLMSG_LENGTH(sizeof(struct rtgenmsg)), dump->type,
-			NLM_F_REQUEST | NLM_F_DUMP },
-		      { dump->family } };
+	struct route_request request = make_request(dump);
 
+	if (dump->destination_size > sizeof(dump->destination) ||
+	    (dump->destination_size && dump->type != RTM_GETROUTE))
+		return -EINVAL;
 	if (dump->type != RTM_GETLINK && dump->type != RTM_GETADDR && dump->type != RTM_GETROUTE &&
 	    dump->type != RTM_GETNEIGH && dump->type != RTM_GETRULE)
 		return -EOPNOTSUPP;
@@ -81,7 +103,7 @@ static long handle_dump(struct gofer_exchange *exchange)
 
 	scoped_close int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 
-	if (fd < 0 || write(fd, &request, sizeof(request)) < 0)
+	if (fd < 0 || write(fd, &request, request.header.nlmsg_len) < 0)
 		return -errno;
 	return collect_dump(exchange, fd, dump->offset);
 }

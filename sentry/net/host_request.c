@@ -118,9 +118,8 @@ static int gather_parts(struct gofer_call *call, uint64_t *offset, struct text *
 	return text->failed ? -ENOBUFS : 0;
 }
 
-int host_request_dump(unsigned type, int family, struct text *messages)
+int host_request_dump(struct gofer_network_dump request, struct text *messages)
 {
-	struct gofer_network_dump request = { type, family };
 	struct gofer_call call = { GOFER_NETWORK_DUMP, GOFER_BODY(&request) };
 
 	return gather_parts(&call, &request.offset, messages);

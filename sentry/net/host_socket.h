@@ -70,5 +70,5 @@ int host_request_address(struct task *task, struct socket *socket, unsigned op,
 			 const struct socket_address *address);
 int host_request_listen(struct task *task, struct socket *socket, unsigned backlog);
 /* Append what the gofer's namespace has for an RTM_GET* dump, or in a file below /proc. */
-int host_request_dump(unsigned type, int family, struct text *messages);
+int host_request_dump(struct gofer_network_dump request, struct text *messages);
 int host_request_file(const char *path, struct text *text);

@@ -70,7 +70,7 @@ int interface_dump(unsigned type, int family, struct text *messages)
 	if (!family_is_inet(family) || type == RTM_GETLINK)
 		family = AF_UNSPEC;
 	if (net_offers(NET_SEES_NAMESPACE))
-		return host_request_dump(type, family, messages);
+		return host_request_dump((struct gofer_network_dump){ type, family }, messages);
 	if (type == RTM_GETLINK)
 		describe_loopback_link(messages);
 	else if (type == RTM_GETADDR)
@@ -78,6 +78,18 @@ int interface_dump(unsigned type, int family, struct text *messages)
 	else if (type != RTM_GETROUTE && type != RTM_GETNEIGH && type != RTM_GETRULE)
 		return -EOPNOTSUPP;
 	return messages->failed ? -ENOBUFS : 0;
+}
+
+int interface_get_route(const struct nlmsghdr *request, struct text *messages)
+{
+	const struct rtmsg *query = netlink_body(request, sizeof(*query));
+	struct gofer_network_dump dump = { RTM_GETROUTE, query ? query->rtm_family : AF_UNSPEC };
+
+	dump.destination_size = netlink_get_attribute(request, sizeof(*query), RTA_DST,
+						      dump.destination, sizeof(dump.destination));
+	if (!dump.destination_size)
+		return -EINVAL;
+	return net_offers(NET_SEES_NAMESPACE) ? host_request_dump(dump, messages) : -ENETUNREACH;
 }
 
 static void get_link_attribute(const struct nlmsghdr *link, unsigned type, void *value, size_t room)

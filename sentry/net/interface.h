@@ -7,6 +7,9 @@
 /* Appends rtnetlink's answer to an RTM_GET* dump, less NLMSG_DONE. Returns 0 or -errno. */
 int interface_dump(unsigned type, int family, struct text *messages);
 
+/* Appends the answer to an RTM_GETROUTE for one destination. Returns 0 or -errno. */
+int interface_get_route(const struct nlmsghdr *request, struct text *messages);
+
 /* The link in a dump with this index or, if that is 0, this name. NULL if there is none. */
 const struct nlmsghdr *interface_find(const struct text *links, int index, const char *name);
 

@@ -129,6 +129,8 @@ static int answer_route(const struct nlmsghdr *request, struct text *answer)
 		return interface_dump(request->nlmsg_type, query->rtgen_family, answer);
 	if (request->nlmsg_type == RTM_GETLINK)
 		return get_one_link(request, answer);
+	if (request->nlmsg_type == RTM_GETROUTE)
+		return interface_get_route(request, answer);
 	log_unsupported("rtnetlink request %u for a single object", request->nlmsg_type);
 	return -EOPNOTSUPP;
 }

@@ -1,0 +1,109 @@
+#!/bin/bash
+# Containers talking with the world outside the sandbox. They share the suite's network namespace.
+# shellcheck source=tests/e2e/private_network.bash
+source "$(dirname "$0")/private_network.bash"
+# shellcheck source=tests/e2e/lib.bash
+source "$(dirname "$0")/lib.bash"
+
+readonly SHARE_NETWORK='del(.linux.namespaces[] | select(.type == "network"))'
+
+# peer FILE: writes a program that takes FAMILY TYPE serve|call ADDRESS. The server sends each byte
+# back, and the caller prints "echoed" if that happened.
+peer() {
+	cat >"$1" <<-'EOF'
+		import os, socket, sys, threading
+		family, kind, role, place = sys.argv[1:]
+		s = socket.socket(getattr(socket, "AF_" + family), getattr(socket, "SOCK_" + kind))
+		s.settimeout(30)
+		host, _, port = place.rpartition(":")
+		address = place if family == "UNIX" else (host, int(port))
+		text = os.urandom(3 << 20 if kind == "STREAM" else 1000)
+		if role == "serve":
+		    s.bind(address)
+		    if kind == "STREAM":
+		        s.listen()
+		    print("ready", flush=True)
+		    if kind == "DGRAM":
+		        s.sendto(*s.recvfrom(2000))
+		    else:
+		        c = s.accept()[0]
+		        while part := c.recv(1 << 16):
+		            c.sendall(part)
+		elif kind == "DGRAM":
+		    s.sendto(text, address)
+		    print("echoed" if s.recv(2000) == text else "garbled")
+		else:
+		    s.connect(address)
+		    threading.Thread(target=lambda: (s.sendall(text), s.shutdown(socket.SHUT_WR))).start()
+		    print("echoed" if s.makefile("rb").read() == text else "garbled")
+	EOF
+}
+
+# talks_both_ways FAMILY TYPE INWARD-ADDRESS OUTWARD-ADDRESS
+talks_both_ways() {
+	need_root
+	mkdir work
+	peer work/peer.py
+	(cd work && exec python3 peer.py "$1" "$2" serve "$4" >../host.log) &
+	eventually grep -q ready host.log
+	start_box "python3 peer.py $1 $2 call $4; python3 peer.py $1 $2 serve $3" "$SHARE_NETWORK"
+	eventually grep -q 'ready\|Error' box.log
+	contains "$(<box.log)" echoed
+	equal "$(cd work && python3 peer.py "$1" "$2" call "$3")" echoed
+	wait
+}
+
+test_tcp_crosses_the_edge() {
+	talks_both_ways INET STREAM 127.0.0.1:7001 127.0.0.1:7002
+}
+
+test_tcp6_crosses_the_edge() {
+	talks_both_ways INET6 STREAM ::1:7003 ::1:7004
+}
+
+test_udp_crosses_the_edge() {
+	talks_both_ways INET DGRAM 127.0.0.1:7005 127.0.0.1:7006
+}
+
+test_unix_socket_on_a_volume_crosses_the_edge() {
+	talks_both_ways UNIX STREAM inward outward
+}
+
+test_inherited_socket_is_a_socket() {
+	equal "$(python3 - "$PICKET" <<-'EOF'
+		import socket, subprocess, sys
+		ours, theirs = socket.socketpair()
+		guest = "import socket; s = socket.socket(fileno=1); s.send(s.family.name.encode())"
+		subprocess.run([sys.argv[1], "do", "python3", "-c", guest], stdout=theirs, check=True)
+		print(ours.recv(100).decode())
+	EOF
+	)" AF_UNIX
+}
+
+test_tools_see_the_namespace() {
+	need_root
+	ip address add 10.7.0.1/24 dev lo
+	ip route add 10.8.0.0/16 dev lo
+	bundle 'ip address; ip route; ip route get 10.8.1.1; ip link show lo; cat /proc/net/route' \
+		"$SHARE_NETWORK"
+	exits 0 picket run box
+	contains "$output" "inet 10.7.0.1/24"
+	contains "$output" "10.8.0.0/16 dev lo"
+	contains "$output" "10.8.1.1 dev lo src 10.7.0.1"
+	contains "$output" 0000080A
+}
+
+test_ping_works_through_a_ping_socket() {
+	need_root
+	command -v ping >/dev/null || skip "ping is not installed"
+	bundle 'ping -c 1 127.0.0.1' '.linux.sysctl["net.ipv4.ping_group_range"] = "0 0"'
+	exits 0 picket run box
+	contains "$output" "ttl=64"
+}
+
+test_guest_tests_pass_on_the_sentrys_own_loopback() {
+	need_root
+	exits 0 "$top/tests/in-container" "$PICKET --network=none" /tests/guest socket_
+}
+
+run_tests "$@"
