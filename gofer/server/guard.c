@@ -13,15 +13,12 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
 #include "gofer/server/operations.h"
-#include "warden/event.h"
 #include "warden/policy/policy.h"
+#include "warden/refusal.h"
 
 /* Each question takes a lane, and some must stay free for the rest of the sandbox. */
 #define QUESTIONS_MAX (GOFER_LANES / 2)
-#define REMEMBERED_DENIALS 256
-#define SHOWN_DENIALS_MAX 100
 /* A name that no rule singles out. */
 #define PLAIN_NAME "\1"
 
@@ -77,24 +74,6 @@ void guard_unlock_names(void)
 		pthread_mutex_unlock(&names_lock);
 }
 
-/* A guest can be refused without end. The audit log has every refusal, and the user each once. */
-static void tell_user(const char *line)
-{
-	static uint64_t recent[REMEMBERED_DENIALS], shown;
-	uint64_t hash = hash_bytes(line, strlen(line), 0);
-
-	if (__atomic_exchange_n(&recent[hash % REMEMBERED_DENIALS], hash, __ATOMIC_RELAXED) == hash)
-		return;
-
-	uint64_t earlier = __atomic_fetch_add(&shown, 1, __ATOMIC_RELAXED);
-
-	if (earlier < SHOWN_DENIALS_MAX)
-		log_error("%s", line);
-	else if (earlier == SHOWN_DENIALS_MAX)
-		log_error(
-			"further denials of files are not shown; --audit-log FILE records them all");
-}
-
 static struct event event_for(const struct action *action, const struct policy_rule *rule)
 {
 	static const enum event_kind kinds[] = { [POLICY_SEE] = EVENT_READ,
@@ -105,15 +84,12 @@ static struct event event_for(const struct action *action, const struct policy_r
 			       .rule = rule ? rule->origin : NULL, .detail = action->detail };
 }
 
-static void report_denial(const struct action *action, const struct policy_rule *rule,
-			  const char *line)
+static int refuse(const struct action *action, const struct policy_rule *rule, const char *line)
 {
 	struct event event = event_for(action, rule);
 
-	event.denied = true;
 	event.detail = line;
-	event_report(&event);
-	tell_user(line);
+	return refusal_report(event);
 }
 
 static int deny(const struct action *action, const struct policy_rule *rule)
@@ -122,8 +98,7 @@ static int deny(const struct action *action, const struct policy_rule *rule)
 
 	policy_explain_path((struct policy_decision){ POLICY_DENY, rule }, action->path,
 			    action->access, &line);
-	report_denial(action, rule, line.bytes ?: action->path);
-	return -EACCES;
+	return refuse(action, rule, line.bytes);
 }
 
 static bool ask(const struct event *event)
@@ -352,8 +327,7 @@ static long serve_limit_reached(struct gofer_exchange *exchange)
 		    "denied further writes to the host's files (the limit is %lu bytes); raise it "
 		    "with --max-write",
 		    policy->write_limit);
-	if (line.bytes)
-		report_denial(&(struct action){ "/", POLICY_CHANGE }, NULL, line.bytes);
+	refuse(&(struct action){ "/", POLICY_CHANGE }, NULL, line.bytes);
 	return 0;
 }
 
