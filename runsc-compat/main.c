@@ -10,10 +10,12 @@
 #include "runsc-compat/options.h"
 
 static const struct command *const commands[] = {
-	&command_do,   &command_run,	  &command_create,  &command_start,	&command_exec,
-	&command_kill, &command_wait,	  &command_delete,  &command_state,	&command_list,
-	&command_ps,   &command_events,	  &command_pause,   &command_resume,	&command_update,
-	&command_spec, &command_features, &command_profile, &command_syscalls, &command_install, &command_uninstall, &command_bench,
+	&command_do,	   &command_run,     &command_create,	 &command_start,
+	&command_exec,	   &command_kill,    &command_wait,	 &command_delete,
+	&command_state,	   &command_list,    &command_ps,	 &command_events,
+	&command_pause,	   &command_resume,  &command_update,	 &command_approvals,
+	&command_audit,	   &command_spec,    &command_features,	 &command_profile,
+	&command_syscalls, &command_install, &command_uninstall, &command_bench,
 };
 
 static void print_help(void)

@@ -26,6 +26,8 @@ int trust_add_variables(struct process_config *process);
  */
 int trust_prepare(struct process_config *process, const char **host_path);
 
+#define CLERK_PROGRAM "picket-clerk"
+
 struct clerk_request {
 	const char *sandbox;	  /* its name, for people; or NULL */
 	const char *audit_log;	  /* a file, a directory to make one in, or NULL */

@@ -1,6 +1,7 @@
-# The warden is a program of its own, so that picket never loads a TLS library.
+# The warden and the clerk are programs of their own, so that picket never loads a TLS library.
 POLICY := $(call objects,$(wildcard warden/*.c) $(call sources,warden/policy))
 WARDEN := $(call objects,$(call sources,warden/proxy))
+CLERK := $(call objects,$(call sources,warden/clerk))
 WARDEN_LIBRARIES := -Wl,--as-needed -lssl -lcrypto -lcares -lyaml -ljansson
 
 # Debian 12 ships llhttp only as sources.
@@ -18,9 +19,12 @@ $(BUILD)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 $(BUILD)/picket-warden: $(WARDEN) $(WARDEN_LLHTTP) $(BUILD)/shared.a $(BUILD)/base.a
 	$(LINK) -pie -o $@ $^ $(WARDEN_LIBRARIES)
 
-# What the warden has in common with the command line. It links only what it calls.
+$(BUILD)/picket-clerk: $(CLERK) $(BUILD)/shared.a $(BUILD)/base.a
+	$(LINK) -pie -o $@ $^ $(WARDEN_LIBRARIES)
+
+# What they have in common with the command line. Each links only what it calls.
 $(BUILD)/shared.a: $(POLICY) $(filter-out %/main.o,$(CLI))
 	$(RM) $@ && $(AR) rcsTP $@ $^
 
 $(BUILD)/picket: $(POLICY)
-all: $(if $(wildcard warden/proxy/main.c),$(BUILD)/picket-warden)
+all: $(BUILD)/picket-clerk $(if $(wildcard warden/proxy/main.c),$(BUILD)/picket-warden)

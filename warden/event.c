@@ -33,6 +33,20 @@ int event_send_packet(int socket, const void *bytes, size_t size, int fd)
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) < 0 ? -1 : 0;
 }
 
+ssize_t event_receive_packet(int socket, void *bytes, size_t size, int *fd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof(*fd))];
+	struct iovec content = { bytes, size };
+	struct msghdr packet = { NULL, 0, &content, 1, control, sizeof(control) };
+	ssize_t received = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_CMSG_CLOEXEC));
+	const struct cmsghdr *rights = received < 0 ? NULL : CMSG_FIRSTHDR(&packet);
+
+	*fd = -1;
+	if (rights && rights->cmsg_type == SCM_RIGHTS)
+		memcpy(fd, CMSG_DATA(rights), sizeof(*fd));
+	return received;
+}
+
 static bool send_event(const struct event *event, enum event_purpose purpose, int fd)
 {
 	const char *fields[] = {

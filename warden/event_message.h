@@ -2,8 +2,14 @@
 #pragma once
 
 #include <limits.h>
+#include <sys/types.h>
 
 #include "warden/event.h"
+
+/* Where the clerk finds its descriptors. On the first it says "" once it is ready, or what is
+ * wrong. */
+#define CLERK_EVENTS_FD 3
+#define CLERK_JOURNAL_FD 4
 
 enum event_purpose {
 	EVENT_TO_RECORD,
@@ -29,3 +35,5 @@ struct event_message {
 
 /* Sends one packet, and `fd` with it unless that is -1. Returns 0 or -1. */
 int event_send_packet(int socket, const void *bytes, size_t size, int fd);
+/* Gives the size of one packet, 0 at the end, or -1. `fd` gets the one that came with it, or -1. */
+ssize_t event_receive_packet(int socket, void *bytes, size_t size, int *fd);

@@ -21,8 +21,10 @@ extern const struct command command_create, command_run, command_start, command_
 extern const struct command command_kill, command_pause, command_resume, command_state,
 	command_list;
 extern const struct command command_exec, command_ps, command_update, command_events, command_wait;
-extern const struct command command_features, command_profile, command_syscalls, command_install, command_uninstall;
+extern const struct command command_features, command_profile, command_syscalls, command_install,
+	command_uninstall;
 extern const struct command command_bench;
+extern const struct command command_approvals, command_audit;
 
 /* With no newline, which containerd would reject. `path` may be NULL. Returns 0 or -1. */
 int write_pid_file(const char *path, pid_t pid);

@@ -6,8 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "warden/event.h"
+#include "warden/refusal.h"
 
 #define MAPPED_IPV4_OFFSET 12
 
@@ -33,60 +32,38 @@ void egress_describe(const struct policy_egress *egress, struct text *text)
 		text_append(text, egress->target, strcspn(egress->target, "?"));
 }
 
-/* `explanation` is for a denial. */
-static bool act(struct policy_decision decision, struct event event, const struct text *explanation)
+static struct event event_for(const struct policy_egress *egress, const struct text *subject)
 {
-	event.rule = decision.rule ? decision.rule->origin : NULL;
-	if (decision.verdict == POLICY_ALLOW)
-		return event_report(&event);
-	if (decision.verdict == POLICY_ASK) {
-		if (event_ask(&event))
-			return true;
-		log_warning("denied %s (it was not approved)", event.subject);
-		return false;
-	}
-	event.denied = true;
-	event.detail = explanation->bytes;
-	event_report(&event);
-	log_warning("%s", explanation->bytes ?: event.subject);
-	return false;
+	return (struct event){ egress->method ? EVENT_REQUEST : EVENT_CONNECT,
+			       .subject = subject->bytes ?: "", .program = egress->program };
 }
 
-static enum event_kind kind_of(const struct policy_egress *egress)
+bool request_admit(struct policy_decision decision, const struct policy_egress *egress,
+		   struct text *why_not)
 {
-	return egress->method ? EVENT_REQUEST : EVENT_CONNECT;
-}
-
-bool egress_admit(struct policy_decision decision, const struct policy_egress *egress)
-{
-	scoped_text struct text subject = { 0 }, explanation = { 0 };
-	char address[INET6_ADDRSTRLEN] = "";
+	scoped_text struct text subject = { 0 };
 
 	egress_describe(egress, &subject);
-	if (egress->name && egress->address)
-		format_address(egress->address, address);
-	if (decision.verdict == POLICY_DENY)
-		policy_explain_egress(decision, egress, &explanation);
 
-	struct event event = { kind_of(egress), .subject = subject.bytes,
-			       .program = egress->program, .detail = address };
+	struct event event = event_for(egress, &subject);
 
-	return !subject.failed && act(decision, event, &explanation);
-}
-
-bool admit_lookup(struct policy_decision decision, const char *name, const char *program)
-{
-	scoped_text struct text explanation = { 0 };
-
-	if (decision.verdict == POLICY_DENY)
-		policy_explain_name(decision, name, &explanation);
-	return act(decision, (struct event){ EVENT_LOOKUP, .subject = name, .program = program },
-		   &explanation);
+	event.rule = decision.rule ? decision.rule->origin : NULL;
+	if (decision.verdict == POLICY_DENY) {
+		policy_explain_egress(decision, egress, why_not);
+		event.detail = why_not->bytes;
+		refusal_report(event);
+		return false;
+	}
+	if (!subject.failed && (decision.verdict == POLICY_ASK ? event_ask : event_report)(&event))
+		return true;
+	text_printf(why_not, "denied %s (it %s)", event.subject,
+		    decision.verdict == POLICY_ASK ? "was not approved" : "could not be recorded");
+	return false;
 }
 
 void egress_refuse(const struct policy_egress *egress, const char *format, ...)
 {
-	scoped_text struct text subject = { 0 };
+	scoped_text struct text subject = { 0 }, line = { 0 };
 	char reason[LINE_MAX];
 	va_list arguments;
 
@@ -94,7 +71,10 @@ void egress_refuse(const struct policy_egress *egress, const char *format, ...)
 	vsnprintf(reason, sizeof(reason), format, arguments);
 	va_end(arguments);
 	egress_describe(egress, &subject);
-	event_report(&(struct event){ kind_of(egress), true, subject.bytes ?: "", egress->program,
-				      .detail = reason });
-	log_warning("denied %s (%s)", subject.bytes ?: "a connection", reason);
+
+	struct event event = event_for(egress, &subject);
+
+	text_printf(&line, "denied %s (%s)", event.subject, reason);
+	event.detail = line.bytes;
+	refusal_report(event);
 }

@@ -1,11 +1,12 @@
-/* Acting on the policy's decisions about the network: telling the user, asking, and recording. */
+/* Acting on the policy's decisions about an open connection: telling the user, asking, and
+ * recording. */
 #pragma once
 
 #include "warden/policy/policy.h"
 
-/* These block while the user is asked. True if the connection, request or lookup may go ahead. */
-bool egress_admit(struct policy_decision decision, const struct policy_egress *egress);
-bool admit_lookup(struct policy_decision decision, const char *name, const char *program);
+/* Blocks while the user is asked. True if the request may go ahead; else says why not. */
+bool request_admit(struct policy_decision decision, const struct policy_egress *egress,
+		   struct text *why_not);
 
 /* For a refusal that no rule could lift, such as a mismatched server name. */
 printf_like(2) void egress_refuse(const struct policy_egress *egress, const char *format, ...);

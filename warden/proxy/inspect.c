@@ -172,19 +172,15 @@ static void write_request(struct inspection *inspection, struct secret_request *
 	text_printf(output, "Accept-Encoding: identity\r\n\r\n");
 }
 
-static int pass_request(struct inspection *inspection, const struct policy *policy,
-			const struct policy_egress *egress)
+static int pass_request(struct inspection *inspection, const struct policy_egress *egress)
 {
+	scoped_policy const struct policy *policy = current_policy_get();
 	struct secret_request secrets = { policy, egress, inspection->outward.to->tls,
 					  &inspection->mask };
-	struct policy_decision decision = policy_check_egress(policy, egress);
 	scoped_text struct text explanation = { 0 };
 
-	if (!egress_admit(decision, egress)) {
-		if (decision.verdict == POLICY_DENY)
-			policy_explain_egress(decision, egress, &explanation);
-		give_up(inspection, HTTP_STATUS_FORBIDDEN,
-			explanation.bytes ?: "it was not approved");
+	if (!request_admit(policy_check_egress(policy, egress), egress, &explanation)) {
+		give_up(inspection, HTTP_STATUS_FORBIDDEN, explanation.bytes ?: "denied");
 		return -1;
 	}
 	secrets_add_to_mask(policy, &inspection->mask);
@@ -209,11 +205,7 @@ static int on_request_head(struct http_reader *request)
 		request->parser.method == HTTP_GET &&
 		!strcasecmp(http_only_field(request, "Upgrade") ?: "", "websocket");
 
-	const struct policy *policy = current_policy_get();
-	int result = pass_request(inspection, policy, &egress);
-
-	current_policy_put(policy);
-	return result;
+	return pass_request(inspection, &egress);
 }
 
 static void on_request_body(struct http_reader *request, const char *bytes, size_t size)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "warden/event.h"
 #include "warden/placeholder.h"
 #include "warden/proxy/admit.h"
@@ -16,6 +17,8 @@
 	for (const char *pattern = (mask)->patterns.bytes;                          \
 	     pattern && pattern < (mask)->patterns.bytes + (mask)->patterns.length; \
 	     pattern += strlen(pattern) + 1)
+
+static char *values; /* NAME=VALUE entries, each with its NUL, and one more after the last */
 
 void mask_add(struct mask *mask, const char *pattern)
 {
@@ -96,9 +99,32 @@ void mask_release(struct mask *mask)
 	text_release(&mask->held_as_shown);
 }
 
+int secrets_load(int fd)
+{
+	scoped_close int file = fd;
+	off_t size = lseek(file, 0, SEEK_END);
+
+	values = size < 0 ? NULL : zalloc(size + 1);
+	if (values && pread(file, values, size, 0) == size)
+		return 0;
+	log_error("the warden cannot read its secrets: %m");
+	return -1;
+}
+
+/* NULL for a variable that was not a secret when the sandbox began. */
+static const char *value_of(const char *variable)
+{
+	size_t length = strlen(variable);
+
+	for (const char *entry = values; entry && *entry; entry += strlen(entry) + 1)
+		if (!strncmp(entry, variable, length) && entry[length] == '=')
+			return entry + length + 1;
+	return NULL;
+}
+
 void secrets_add_to_mask(const struct policy *policy, struct mask *mask)
 {
-	policy_for_each(rule, policy, RULE_SECRET) mask_add(mask, getenv(rule->variable) ?: "");
+	policy_for_each(rule, policy, RULE_SECRET) mask_add(mask, value_of(rule->variable) ?: "");
 }
 
 static void record_use(struct secret_request *request, const struct policy_rule *rule)
@@ -136,10 +162,9 @@ static bool fill(struct secret_request *request, struct text *text)
 
 	policy_for_each(rule, request->policy, RULE_SECRET)
 	{
-		const char *value = getenv(rule->variable);
+		const char *value = value_of(rule->variable);
 
-		if (!value || strpbrk(value, "\r\n") ||
-		    !policy_secret_applies(rule, request->egress, request->tls) ||
+		if (!value || !policy_secret_applies(rule, request->egress, request->tls) ||
 		    !substitute(text, rule->variable, value))
 			continue;
 		record_use(request, rule);

@@ -17,6 +17,9 @@ void mask_feed(struct mask *mask, const void *bytes, size_t size, struct text *o
 void mask_flush(struct mask *mask, struct text *output);
 void mask_release(struct mask *mask);
 
+/* Reads and closes the file from secrets_prepare(). Logs its own failure and returns -1. */
+int secrets_load(int fd);
+
 /* A request on its way out. */
 struct secret_request {
 	const struct policy *policy;

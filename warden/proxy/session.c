@@ -9,6 +9,7 @@
 #include "warden/proxy/admit.h"
 #include "warden/proxy/current_policy.h"
 #include "warden/proxy/inspect.h"
+#include "warden/proxy/secret.h"
 #include "warden/proxy/tls.h"
 
 #define HANDSHAKE_TIME (30 * NS_PER_SECOND)
@@ -22,6 +23,13 @@ struct session {
 	struct in6_addr address;
 	struct stream guest, server;
 };
+
+int session_init(int secrets_fd, int trust_fd)
+{
+	if (secrets_fd >= 0 && secrets_load(secrets_fd))
+		return -1;
+	return trust_fd >= 0 ? tls_init(trust_fd) : 0;
+}
 
 /* An address may serve any names: the rule that allowed it said nothing of them. */
 static bool check_server_name(const struct session *session, const char *name)
