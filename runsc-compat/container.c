@@ -47,7 +47,7 @@ static const char *record_path(const struct container *container, const char *na
 	return arena_printf("%s/%s", container->directory, name) ?: "";
 }
 
-static const char *timestamp(void)
+const char *container_timestamp(void)
 {
 	struct timespec now;
 	struct tm fields;
@@ -101,7 +101,7 @@ int container_create(struct container *container, const char *id, const struct c
 
 	container->bundle = config->bundle;
 	container->rootfs = config->mounts[0].source;
-	container->created = timestamp();
+	container->created = container_timestamp();
 	container->process = config->process_json;
 	container->hooks = config->hooks;
 	container->annotations = config->annotations;

@@ -42,6 +42,9 @@ int container_mark_created(const struct container *container);
 /* Gives the descriptor to which the gofer writes the exit status, as one byte. */
 int container_open_status(const struct container *container);
 
+/* The present, as `created` has it. */
+const char *container_timestamp(void);
+
 bool container_exists(const char *id);
 int container_load(struct container *container, const char *id);
 /* The same, but it is a failure unless the container has a sandbox. */

@@ -105,6 +105,7 @@ int describe_sandbox(const struct config *config, unsigned terminal_fds)
 	resources_to_limits(&config->resources, &sandbox.limits);
 	sandbox.options.host_network = config->host_network;
 	sandbox.options.ordinary_init = config->ordinary_init;
+	sandbox.idle_seconds = config->idle_seconds;
 	sandbox.mounts = add_mounts(&text, config);
 	sandbox.devices = add_devices(&text, config);
 	sandbox.masked_paths = add_list(&text, &config->masked_paths);

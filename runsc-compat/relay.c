@@ -32,8 +32,7 @@ void relay_reset_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* Waits for one signal. */
-static void relay_one(int signals, int control, pid_t pid)
+void relay_one(int signals, int control, pid_t pid)
 {
 	struct signalfd_siginfo info;
 

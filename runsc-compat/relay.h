@@ -8,6 +8,9 @@ int relay_open(void);
 /* For a child that is about to run another program. */
 void relay_reset_signals(void);
 
+/* Waits for one signal, and passes it to the guest's `pid`. */
+void relay_one(int signals, int control, pid_t pid);
+
 /* Relays to pid 1 until the host process `child` ends, and gives its status as wait() does. */
 int relay_until_exit(int signals, int control, pid_t child);
 

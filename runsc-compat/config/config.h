@@ -75,6 +75,7 @@ struct config {
 	struct resources resources;
 	struct node process_json, hooks, annotations;
 
+	uint32_t idle_seconds;
 	bool host_network, ordinary_init;
 };
 

@@ -107,7 +107,7 @@ static int enter_jail(struct gofer *gofer)
 
 	if (rootfs_enter(&gofer->rootfs) || privileges_limit(geteuid() ? 0 : capabilities))
 		return -1;
-	if (!gofer->launch->container)
+	if (!gofer->launch->container || gofer->launch->attached)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (gofer->launch->container)
 		gofer_net_allow(options.host_sockets | (config->host_network ? GOFER_NET_IP : 0));

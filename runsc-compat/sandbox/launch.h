@@ -17,6 +17,7 @@ struct launch {
 	const struct config *config;
 	const struct stdio *stdio;
 	struct container *container; /* NULL for `picket do`, whose sandbox ends with its caller */
+	bool attached;		     /* it ends with its caller even though it is a container */
 
 	/* Set by sandbox_launch(). */
 	pid_t gofer;

@@ -18,6 +18,7 @@ struct workspace {
 	const char *root;    /* the --root under which it last ran */
 	const char *created;
 	json_t *flags; /* by name */
+	bool is_new;   /* this process made it */
 };
 
 bool workspace_exists(const char *name);

@@ -31,12 +31,22 @@ static void signal_from_terminal(struct process *process, int signo)
 		signal_send_group(process->group->id, signo);
 }
 
+static void signal_tree(pid_t origin, int signo)
+{
+	for_each_process(process)
+		if (process->origin == origin && signal_is_valid(signo))
+			signal_send_external(process, signo);
+}
+
 static void deliver_signal(const struct control_request *head)
 {
 	struct process *target = process_find(head->pid);
 
 	if (!target || !signal_is_valid(head->signal))
 		return;
+	if (target->pid == INIT_PID && entrant_init_is_idle() &&
+	    (head->signal == SIGTERM || head->signal == SIGINT || head->signal == SIGHUP))
+		_exit(STATUS_SIGNALLED + head->signal);
 	if (head->kind == CONTROL_SIGNAL)
 		signal_send_external(target, head->signal);
 	else if (head->kind == CONTROL_TERMINAL_SIGNAL)
@@ -148,6 +158,9 @@ static void serve_request(struct poll_watch *watch, unsigned events)
 	case CONTROL_SIGNAL_ALL:
 	case CONTROL_TERMINAL_SIGNAL:
 		deliver_signal(&request->head);
+		break;
+	case CONTROL_SIGNAL_TREE:
+		signal_tree(request->head.pid, request->head.signal);
 		break;
 	case CONTROL_SET_LIMITS:
 		control_set_limits(&request->head.limits);

@@ -1,16 +1,18 @@
 #include "sentry/boot/entrant.h"
 
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/poller.h"
 #include "sentry/boot/home.h"
+#include "sentry/boot/idle.h"
 #include "sentry/fs/context.h"
 #include "sentry/fs/fd_table.h"
 #include "sentry/fs/host/host.h"
 #include "sentry/profile.h"
-#include "sentry/signal/signal.h"
+#include "sentry/signal/action.h"
 #include "sentry/task/spawn.h"
 #include "sentry/trace/seccomp.h"
 #include "sentry/tty/tty.h"
@@ -53,6 +55,24 @@ static void preparation_free(struct preparation *preparation)
 DEFINE_CLEANUP(struct preparation, preparation_free)
 #define scoped_preparation scoped(preparation_free)
 
+static void report_exit(struct entrant *entrant, int status, int signo)
+{
+	struct usage usage = process_usage(entrant->process);
+
+	usage_add(&usage, &entrant->process->children_usage);
+
+	struct control_reply reply = {
+		.kind = CONTROL_EXITED,
+		.value = status,
+		.signal = signo,
+		.cpu_ms = (usage.user_time + usage.system_time) / NS_PER_MS,
+		.peak_resident_kib = usage.peak_resident_kib,
+	};
+
+	if (write(entrant->caller.fd, &reply, sizeof(reply)) < 0)
+		log_debug("nobody waits for process %d any more", entrant->process->pid);
+}
+
 static void entrant_exited(void *argument, int wait_status)
 {
 	struct entrant *entrant = argument;
@@ -64,7 +84,8 @@ static void entrant_exited(void *argument, int wait_status)
 		_exit(status);
 	}
 	if (entrant->caller.fd >= 0) {
-		request_reply(entrant->caller.fd, CONTROL_EXITED, status);
+		report_exit(entrant, status, WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0);
+		idle_command_ended();
 		poller_remove(&entrant->caller);
 		close(entrant->caller.fd);
 	}
@@ -238,7 +259,9 @@ static struct preparation *prepare(struct request *request, const struct boot_pr
 		request_fail(request, error, "cannot start a process");
 		return NULL;
 	}
-	if (give_descriptors(preparation, process->terminal_fds) || find_program(preparation))
+	if (give_descriptors(preparation, process->terminal_fds) ||
+	    ((preparation->arguments[0] || preparation->task->tid != INIT_PID) &&
+	     find_program(preparation)))
 		return NULL;
 	return take(preparation);
 }
@@ -249,6 +272,20 @@ static int launch(struct preparation *preparation)
 
 	preparation->launched = !error;
 	return error;
+}
+
+/* It never runs, so it ignores SIGCHLD to have the orphans that it inherits reaped. */
+static void make_idle(struct task *init)
+{
+	struct signal_action ignore = { .handler = (guest_addr)SIG_IGN };
+
+	signal_change_action(init->process, SIGCHLD, &ignore, NULL);
+	snprintf(init->name, sizeof(init->name), "picket-init");
+}
+
+bool entrant_init_is_idle(void)
+{
+	return waiting_init && !waiting_init->program;
 }
 
 int entrant_create_init(struct request *request, const struct boot_sandbox *sandbox)
@@ -263,14 +300,19 @@ int entrant_create_init(struct request *request, const struct boot_sandbox *sand
 	waiting_init = prepare(request, &sandbox->process);
 	if (!waiting_init)
 		return -1;
-	waiting_init->task->process->signals.mortal = sandbox->options.ordinary_init;
+	if (entrant_init_is_idle())
+		make_idle(waiting_init->task);
+	else
+		waiting_init->task->process->signals.mortal = sandbox->options.ordinary_init;
+	idle_set_timeout(sandbox->idle_seconds);
 	request_reply(request->fds[CONTROL_FD_REPLY], CONTROL_READY, INIT_PID);
 	return 0;
 }
 
 void entrant_start_init(void)
 {
-	scoped_preparation struct preparation *init = take(waiting_init);
+	scoped_preparation struct preparation *init =
+		entrant_init_is_idle() ? NULL : take(waiting_init);
 	int error = init ? launch(init) : 0;
 
 	if (error) {
@@ -301,6 +343,7 @@ void entrant_exec(struct request *request)
 	struct entrant *entrant = preparation->entrant;
 
 	entrant->caller.fd = take_fd(&request->fds[CONTROL_FD_REPLY]);
+	idle_command_began();
 	request_reply(entrant->caller.fd, CONTROL_READY, entrant->process->pid);
 	poller_add(&entrant->caller, EPOLLRDHUP | EPOLLET);
 }

@@ -13,6 +13,8 @@ struct tty;
  */
 int entrant_create_init(struct request *request, const struct boot_sandbox *sandbox);
 void entrant_start_init(void);
+/* Whether pid 1 has no program, and only holds the sandbox open. */
+bool entrant_init_is_idle(void);
 
 /* May block. Runs a CONTROL_EXEC, which is taken over. Hanging up on it kills the process. */
 void entrant_exec(struct request *request);

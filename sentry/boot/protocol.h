@@ -40,6 +40,7 @@ enum control_kind {
 	CONTROL_EXEC,  /* has a boot_process; gets FAILED, or READY and later EXITED */
 	CONTROL_SIGNAL,
 	CONTROL_SIGNAL_ALL,
+	CONTROL_SIGNAL_TREE, /* a process that CONTROL_EXEC started, and all that stem from it */
 	CONTROL_TERMINAL_SIGNAL, /* one that the host's terminal raised */
 	CONTROL_SET_LIMITS,
 	CONTROL_LIST,	 /* has only a reply socket; gets a PROCESS for each, then READY */
@@ -74,6 +75,8 @@ struct control_reply {
 	uint32_t kind;
 	int32_t value;
 	int32_t parent, uid, stub_pid; /* of a PROCESS; the last in the sentry's pid namespace */
+	uint32_t signal, cpu_ms,
+		peak_resident_kib; /* of one that EXITED, with the children it reaped */
 	char text[CONTROL_TEXT_MAX];
 };
 
@@ -94,6 +97,7 @@ struct boot_identity {
 	struct rlimit rlimits[RLIM_NLIMITS];
 };
 
+/* A first process with no arguments runs nothing: it holds the sandbox open for others to join. */
 struct boot_process {
 	struct boot_span arguments, environment, directory;
 	struct boot_span groups; /* of gid_t */
@@ -144,6 +148,8 @@ struct boot_sandbox {
 	struct boot_process process;
 	struct boot_options options;
 	struct boot_limits limits;
+	uint32_t idle_seconds; /* it ends after this long with no CONTROL_EXEC process; 0 for never
+				*/
 	struct boot_span mounts;  /* of boot_mount; the first is the root */
 	struct boot_span devices; /* of boot_device */
 	struct boot_span masked_paths, read_only_paths;

@@ -1,6 +1,7 @@
 /* Finding out what to run: everything that can fail while exec may still return. */
 #include <string.h>
 
+#include "sentry/fs/host/terms.h"
 #include "sentry/fs/vfs.h"
 #include "sentry/loader/elf.h"
 #include "sentry/loader/loader.h"
@@ -118,8 +119,9 @@ static int prepare_interpreter(struct task *task, struct program *program, const
 {
 	scoped_file struct file *file = loader_open(task, AT_FDCWD, path, 0);
 	struct file_head head;
-	int error = is_err(file) ? ptr_err(file) : read_head(task, file, &head);
+	int error = is_err(file) ? ptr_err(file) : host_exec_permitted(file, NULL);
 
+	error = error ?: read_head(task, file, &head);
 	if (error)
 		return error;
 	if (head.length < sizeof(Elf64_Ehdr))
@@ -165,8 +167,10 @@ int loader_prepare(struct task *task, struct program *program)
 	struct file_head head;
 
 	for (int depth = 0; depth <= SCRIPT_DEPTH_MAX; depth++) {
-		int error = check_strings(task, program) ?: read_head(task, program->file, &head);
+		int error = check_strings(task, program)
+				    ?: host_exec_permitted(program->file, &program->arguments.text);
 
+		error = error ?: read_head(task, program->file, &head);
 		if (error)
 			return error;
 		if (head.bytes[0] != '#' || head.bytes[1] != '!')
