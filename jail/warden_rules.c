@@ -22,6 +22,7 @@ const struct jail_rule jail_warden_rules[] = {
 	ALLOW(connect, "dials an address that the policy allows, or a resolver"),
 	ALLOW(setsockopt, "turns off delays and keeps connections alive"),
 	ALLOW(getsockopt, "learns how dialling went"),
+	ALLOW(getpeername, "learns which of a name's addresses answered"),
 	ALLOW(getsockname, "sorts a name's addresses"),
 	ALLOW(fcntl, "makes sockets non-blocking"),
 	ALLOW(poll, "waits for either end of a connection"),

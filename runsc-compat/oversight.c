@@ -48,13 +48,13 @@ static int write_secret(int fd, const char *variable)
 	return 0;
 }
 
+/* The variable stays set, since a preset asks whether it is each time the policy is read. */
 static void forget_secret(const char *variable)
 {
 	char *value = getenv(variable);
 
-	if (value)
-		explicit_bzero(value, strlen(value));
-	unsetenv(variable);
+	explicit_bzero(value, strlen(value));
+	value[0] = '*';
 }
 
 int secrets_prepare(const struct strings *variables, struct process_config *process)

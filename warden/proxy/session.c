@@ -11,6 +11,7 @@
 #include "warden/proxy/inspect.h"
 #include "warden/proxy/secret.h"
 #include "warden/proxy/tls.h"
+#include "warden/proxy/upstream.h"
 
 #define HANDSHAKE_TIME (30 * NS_PER_SECOND)
 #define HELLO_SIZE_MAX (64 << 10)
@@ -171,22 +172,33 @@ static bool stand_between(struct session *session)
 	return false;
 }
 
-static void describe_for_policy(struct session *session)
+static void map_ipv4(struct in6_addr *address, struct in_addr ipv4)
+{
+	*address = (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(UINT16_MAX), ipv4.s_addr } };
+}
+
+/* Rules for a range of addresses apply to a name too. False if only a proxy knows where it led. */
+static bool find_address(struct session *session)
 {
 	const struct session_target *target = session->target;
-	struct in6_addr *address = &session->address;
+	union {
+		struct sockaddr any;
+		struct sockaddr_in ipv4;
+		struct sockaddr_in6 ipv6;
+	} peer = { 0 };
 
-	session->egress =
-		(struct policy_egress){ .port = target->port, .program = target->program };
-	if (!target->is_address) {
-		session->egress.name = target->name;
-		return;
-	}
-	if (inet_pton(AF_INET, target->name, &address->s6_addr32[3]) > 0)
-		address->s6_addr16[5] = UINT16_MAX;
+	if (!target->is_address && upstream_for(target->name, target->port))
+		return false;
+	if (!target->is_address)
+		getpeername(session->server.fd, &peer.any, &(socklen_t){ sizeof(peer) });
+	else if (inet_pton(AF_INET, target->name, &peer.ipv4.sin_addr) > 0)
+		peer.any.sa_family = AF_INET;
 	else
-		inet_pton(AF_INET6, target->name, address);
-	session->egress.address = address;
+		inet_pton(AF_INET6, target->name, &peer.ipv6.sin6_addr);
+	session->address = peer.ipv6.sin6_addr;
+	if (peer.any.sa_family == AF_INET)
+		map_ipv4(&session->address, peer.ipv4.sin_addr);
+	return true;
 }
 
 void session_run(int guest, int server, const struct session_target *target)
@@ -195,7 +207,9 @@ void session_run(int guest, int server, const struct session_target *target)
 
 	fcntl(guest, F_SETFL, O_NONBLOCK);
 	fcntl(server, F_SETFL, O_NONBLOCK);
-	describe_for_policy(&session);
+	session.egress = (struct policy_egress){ target->is_address ? NULL : target->name,
+						 find_address(&session) ? &session.address : NULL,
+						 target->port, target->program };
 
 	const struct policy *policy = current_policy_get();
 	struct policy_decision decision = policy_check_egress(policy, &session.egress);
