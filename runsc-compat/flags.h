@@ -3,7 +3,7 @@
 
 #include "runsc-compat/arena.h"
 
-#define FLAGS_MAX 32
+#define FLAGS_MAX 64
 
 /* One of `on`, `list` and `text` is set. */
 struct flag {

@@ -8,9 +8,11 @@
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/options.h"
+#include "runsc-compat/policy/flags.h"
 
 static const struct command *const commands[] = {
-	&command_do,	   &command_run,     &command_create,	 &command_start,
+	&command_do,	   &command_init,    &command_trust,	 &command_why,
+	&command_doctor,   &command_run,     &command_create,	 &command_start,
 	&command_exec,	   &command_kill,    &command_wait,	 &command_delete,
 	&command_state,	   &command_list,    &command_ps,	 &command_events,
 	&command_pause,	   &command_resume,  &command_update,	 &command_approvals,
@@ -29,13 +31,13 @@ static void print_help(void)
 	puts("\n`picket COMMAND --help` says more. To try it: picket do -- uname -a");
 }
 
-static void print_command_help(const struct command *command)
+static void print_command_help(const struct command *command, const struct flag *flags)
 {
 	printf("picket %s: %s\n\nUsage: picket %s %s%s\n", command->name, command->summary,
-	       command->name, command->flags ? "[FLAGS] " : "", command->operands);
-	if (command->flags) {
+	       command->name, flags->name ? "[FLAGS] " : "", command->operands);
+	if (flags->name) {
 		puts("\nFlags:");
-		flags_print_help(command->flags);
+		flags_print_help(flags);
 	}
 	printf("\nExample:\n  %s\n", command->example);
 }
@@ -52,13 +54,16 @@ static const struct command *find_command(const char *name)
 static int run_command(const struct command *command, int argc, char **argv, bool help)
 {
 	struct flag flags[FLAGS_MAX] = { { "help", .on = &help, .letter = 'h' } };
+	size_t count = 1;
 
-	for (size_t i = 0; command->flags && command->flags[i].name; i++)
-		flags[i + 1] = command->flags[i];
+	for (const struct flag *flag = command->flags; flag && flag->name; flag++)
+		flags[count++] = *flag;
+	if (command->takes_policy)
+		policy_flags(flags + count);
 	if (flags_parse(flags, command->most == ANY_NUMBER, &argc, &argv))
 		return -1;
 	if (help) {
-		print_command_help(command);
+		print_command_help(command, flags + 1);
 		return 0;
 	}
 	if (argc < command->least || (command->most != ANY_NUMBER && argc > command->most))

@@ -5,6 +5,7 @@
 
 struct options {
 	const char *root; /* of every container's state */
+	const char *policy_file, *policy_directory;
 	int log_fd;	  /* --log, or -1 */
 	int debug_log_fd; /* --debug-log, or -1 */
 	bool systemd_cgroup, ignore_cgroups;

@@ -12,6 +12,7 @@ struct command {
 	int least, most;    /* operands. With ANY_NUMBER for `most`, flags end at the first one */
 	int failure_status; /* 0 for EXIT_FAILURE */
 	const struct flag *flags;
+	bool takes_policy; /* it has the flags of policy_flags() too */
 	/* `operands` ends with NULL. Returns an exit status, or -1 for a failure. */
 	int (*run)(char **operands);
 };
@@ -25,6 +26,7 @@ extern const struct command command_features, command_profile, command_syscalls,
 	command_uninstall;
 extern const struct command command_bench;
 extern const struct command command_approvals, command_audit;
+extern const struct command command_init, command_trust, command_why, command_doctor;
 
 /* With no newline, which containerd would reject. `path` may be NULL. Returns 0 or -1. */
 int write_pid_file(const char *path, pid_t pid);

@@ -6,6 +6,7 @@
 #include "runsc-compat/failure.h"
 #include "runsc-compat/files.h"
 #include "runsc-compat/options.h"
+#include "runsc-compat/policy/flags.h"
 #include "runsc-compat/relay.h"
 
 static const char *bundle = ".", *pid_file;
@@ -48,7 +49,7 @@ struct creation {
 /* Leaves nothing behind if it fails. */
 static int create(struct creation *made, const char *id, bool and_start)
 {
-	if (config_load(bundle, &made->config) ||
+	if (config_load(bundle, &made->config) || policy_for_container(&made->config) ||
 	    stdio_prepare(&made->stdio, &made->config.process, &request) ||
 	    container_create(&made->container, id, &made->config))
 		return -1;

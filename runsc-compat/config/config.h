@@ -76,6 +76,7 @@ struct config {
 	struct node process_json, hooks, annotations;
 
 	uint32_t idle_seconds;
+	const struct policy *policy; /* NULL for a container without one */
 	bool host_network, ordinary_init;
 };
 

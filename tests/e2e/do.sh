@@ -20,7 +20,7 @@ test_do_says_why_a_command_cannot_run() {
 	contains "$output" 'executable file not found'
 	touch plain
 	exits 126 sandbox -- ./plain
-	exits 125 sandbox --ro /no/such/path -- true
+	exits 125 sandbox --read /no/such/path -- true
 	contains "$output" /no/such/path
 }
 
@@ -68,7 +68,7 @@ test_do_shares_what_it_is_asked_to() {
 	mkdir here data out
 	echo input >data/file
 	cd here || exit
-	fails sandbox --ro ../data --rw ../out sh -c 'cp ../data/file ../out && rm ../data/file'
+	fails sandbox --read ../data --write ../out sh -c 'cp ../data/file ../out && rm ../data/file'
 	equal "$(cat ../out/file ../data/file)" $'input\ninput'
 }
 

@@ -243,3 +243,11 @@ int apply_program(struct builder *builder, const struct setting *setting, const 
 	return count ? 0
 		     : builder_warn(builder, "%s: there is no program %s", builder->origin, value);
 }
+
+const char *policy_resolve(struct policy *policy, const char *path)
+{
+	scoped_text struct text problem = { 0 };
+	struct builder builder = { policy, &policy->storage->request, &problem };
+
+	return builder_resolve(&builder, builder_absolute_path(&builder, path));
+}

@@ -40,6 +40,9 @@ struct policy_request {
 /* Copies what it needs. On failure gives NULL, and one line in `problem`. */
 struct policy *policy_load(const struct policy_request *request, struct text *problem);
 
+/* A path as the rules have them. It lasts as long as the policy. NULL if it is too long. */
+const char *policy_resolve(struct policy *policy, const char *path);
+
 /* As a policy file, with each rule's origin in a comment. */
 void policy_print(const struct policy *policy, struct text *text);
 void policy_print_string(struct text *text, const char *string);

@@ -86,6 +86,13 @@ static void print_rules(struct printer *printer, const struct policy *policy,
 	}
 }
 
+static void print_section(struct printer *printer, const struct policy *policy, const char *prefix)
+{
+	for (const struct setting *setting = policy_settings; setting->key; setting++)
+		if (setting_makes_rules(setting) && !strncmp(setting->key, prefix, strlen(prefix)))
+			print_rules(printer, policy, setting);
+}
+
 static void print_value(struct printer *printer, const char *key, const char *value)
 {
 	if (!value)
@@ -103,12 +110,17 @@ void policy_print(const struct policy *policy, struct text *text)
 	text_printf(text, "version: %d\nmode: %s\n", POLICY_VERSION,
 		    policy->read_only ? "read-only" : "workspace-write");
 	print_value(&printer, "audit-log", policy->audit_log);
-	for (const struct setting *setting = policy_settings; setting->key; setting++)
-		if (setting_makes_rules(setting))
-			print_rules(&printer, policy, setting);
-	/* The network's rules come last, so this is in their section. */
+	print_section(&printer, policy, "env");
+	print_section(&printer, policy, "secrets");
+	print_section(&printer, policy, "files.");
+	if (policy->write_limit) {
+		print_key(&printer, "files.max-write");
+		text_printf(text, " %lu\n", policy->write_limit);
+	}
+	print_section(&printer, policy, "exec.");
 	print_key(&printer, "network.access");
 	text_printf(text, " %s\n", policy->network_open ? "open" : "rules");
+	print_section(&printer, policy, "network.");
 	print_value(&printer, "approvals.command", policy->approval_command);
 	print_key(&printer, "approvals.timeout");
 	text_printf(text, " %u\n", policy->approval_seconds);

@@ -135,6 +135,24 @@ static int apply_timeout(struct builder *builder, const struct setting *setting,
 	return 0;
 }
 
+static int apply_write_limit(struct builder *builder, const struct setting *setting,
+			     const char *value)
+{
+	static const char units[] = "kmgt";
+	uint64_t *limit = &builder->policy->write_limit;
+	char *end;
+	long bytes = strtol(value, &end, 10);
+	const char *unit = *end ? strchr(units, *end | ' ') : NULL;
+
+	if (bytes < 1 || end[!!unit] ||
+	    mul_overflows(bytes, unit ? 1L << 10 * (unit - units + 1) : 1, &bytes))
+		return builder_fail(builder, "\"%.80s\" is not a size such as 4096, 500m or 2g",
+				    value);
+	if (!*limit || (uint64_t)bytes <= *limit || !lacks_trust(builder))
+		*limit = bytes;
+	return 0;
+}
+
 static int apply_audit_log(struct builder *builder, const struct setting *setting,
 			   const char *value)
 {
@@ -173,6 +191,8 @@ const struct setting policy_settings[] = {
 	  .is_list = true, .kind = RULE_PROTECT, POLICY_DENY },
 	{ "files.ask", "ask-write", "GLOB", "ask before matching files change", apply_pattern,
 	  .is_list = true, .kind = RULE_PROTECT, POLICY_ASK },
+	{ "files.max-write", "max-write", "SIZE", "the most that it may add to the host's files",
+	  apply_write_limit },
 
 	{ "exec.deny", "deny-exec", "PROGRAM", "refuse to run or read a program", apply_program,
 	  .is_list = true, .kind = RULE_EXEC, POLICY_DENY },
