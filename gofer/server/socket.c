@@ -118,6 +118,7 @@ void gofer_net_allow(unsigned features)
 		{ GOFER_NET_IP, gofer_datagram_operations },
 		{ GOFER_NET_CONNECT_FILES, gofer_connect_file_operations },
 		{ GOFER_NET_BIND_FILES, gofer_bind_file_operations },
+		{ GOFER_NET_EGRESS, gofer_egress_operations },
 	};
 
 	offered = features;

@@ -23,6 +23,8 @@
 #include "runsc-compat/sandbox/privileges.h"
 #include "runsc-compat/sandbox/rootfs.h"
 #include "runsc-compat/sandbox/sentry.h"
+#include "runsc-compat/sandbox/warden.h"
+#include "warden/event.h"
 
 /* The sentry checks the guest's permissions, so the gofer acts for every user in the container. */
 #define FILE_CAPABILITIES \
@@ -99,6 +101,17 @@ static int build_sandbox(struct gofer *gofer)
 	return rootfs_assemble(&gofer->rootfs);
 }
 
+/* Under a policy a container can still be called, but it calls out only through the warden. */
+static unsigned network_features(const struct config *config)
+{
+	if (!config->bundle)
+		return GOFER_NET_EGRESS;
+	if (!config->host_network)
+		return options.host_sockets;
+	return options.host_sockets |
+	       (config->policy ? GOFER_NET_LISTEN | GOFER_NET_EGRESS : GOFER_NET_IP);
+}
+
 static int enter_jail(struct gofer *gofer)
 {
 	const struct config *config = gofer->launch->config;
@@ -109,8 +122,10 @@ static int enter_jail(struct gofer *gofer)
 		return -1;
 	if (!gofer->launch->container || gofer->launch->attached)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (gofer->launch->container)
-		gofer_net_allow(options.host_sockets | (config->host_network ? GOFER_NET_IP : 0));
+	gofer_net_allow(network_features(config));
+	gofer_net_set_warden(warden_sockets().warden);
+	event_attach(warden_sockets().clerk);
+	event_introduce_sentry(gofer->sentry);
 	malloc_trim(0);
 	return check(gofer_server_start(&gofer->lanes), "start its threads")
 		       ?: check(jail_enter(&jail_gofer_filter), "load its seccomp filter");

@@ -14,6 +14,7 @@
 #include "runsc-compat/hooks.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/sandbox/sentry.h"
+#include "runsc-compat/sandbox/warden.h"
 
 #define OPEN_FILES_WANTED (1 << 20)
 
@@ -48,7 +49,9 @@ static pid_t usher_run(const struct launch *launch, int channel, int gofer_chann
 		       launch->status_file,
 		       launch->stdio->terminal,
 		       options.log_fd,
-		       options.debug_log_fd };
+		       options.debug_log_fd,
+		       warden_sockets().warden,
+		       warden_sockets().clerk };
 
 	close_all_except(kept, ARRAY_SIZE(kept));
 	raise_file_limit();
@@ -180,7 +183,7 @@ static int start_processes(struct launch *launch)
 int sandbox_launch(struct launch *launch)
 {
 	launch->gofer = launch->control = launch->sentry_control = launch->status_file = -1;
-	if (!start_processes(launch))
+	if (!start_processes(launch) && !warden_place(launch))
 		return 0;
 
 	close_children_ends(launch);

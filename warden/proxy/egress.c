@@ -1,7 +1,6 @@
 #include "warden/proxy/egress.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -170,8 +169,7 @@ static void serve_connection(int guest, const struct warden_request *request)
 		possible ? reach(request, stand_in, &target, guest) : -ECONNREFUSED;
 	warden_verdict verdict = min(server, 0);
 
-	if (send(guest, &verdict, sizeof(verdict), MSG_NOSIGNAL) == sizeof(verdict) && !verdict &&
-	    !fcntl(guest, F_SETFL, O_NONBLOCK))
+	if (send(guest, &verdict, sizeof(verdict), MSG_NOSIGNAL) == sizeof(verdict) && !verdict)
 		session_run(guest, server, &target);
 }
 
