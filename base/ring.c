@@ -19,18 +19,20 @@ static struct ring_span ring_span(const struct ring *ring, size_t offset, size_t
 {
 	size_t index = ring_index(ring, offset);
 
-	if (!length)
-		return (struct ring_span){ NULL, 0 };
 	return (struct ring_span){ ring->bytes + index, min(length, ring->capacity - index) };
 }
 
 struct ring_span ring_data(const struct ring *ring, size_t offset)
 {
-	return ring_span(ring, offset, offset < ring->length ? ring->length - offset : 0);
+	if (offset >= ring->length)
+		return (struct ring_span){ 0 };
+	return ring_span(ring, offset, ring->length - offset);
 }
 
 struct ring_span ring_room(const struct ring *ring)
 {
+	if (ring->length == ring->capacity)
+		return (struct ring_span){ 0 };
 	return ring_span(ring, ring->length, ring->capacity - ring->length);
 }
 

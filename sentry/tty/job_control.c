@@ -193,9 +193,9 @@ static int choose_foreground(struct task *task, struct tty *tty, guest_addr from
 long job_control_ioctl(struct task *task, struct tty *tty, struct file *file, unsigned request,
 		       guest_addr argument)
 {
+	pid_t foreground = tty_foreground_group(tty);
 	bool is_master = !tty_of_file(file);
 	bool may_ask = is_master || process_tty(task->process) == tty;
-	pid_t foreground = tty_foreground_group(tty);
 
 	switch (request) {
 	case TIOCSCTTY:
