@@ -42,7 +42,8 @@ static const struct flag flags[] = {
 	{ "version", .on = &wants_version, .help = "print the version", .letter = 'v' },
 	{ "help", .on = &wants_help, .help = "print this", .letter = 'h' },
 	/* From runsc and runc. Picket always behaves as their most compatible setting does. */
-	{ "overlay2", .text = &overlay },
+	{ "overlay2", .text = &overlay, .argument = "root:memory",
+	  "keep a container's writes to its root in memory" },
 	{ "file-access", .text = &ignored },
 	{ "file-access-mounts", .text = &ignored },
 	{ "host-fifo", .text = &ignored },
@@ -129,6 +130,34 @@ static void configure_logs(void)
 		      debug ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARNING, options.boot.log_json);
 }
 
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* none, or root:MEDIUM[,size=SIZE]. Whichever medium is named, the overlay is in memory. */
+static void read_overlay(const char *value)
+{
+	const char *rest = strchrnul(value, ',');
+	const char *medium = arena_printf("%.*s", (int)(rest - value), value) ?: "";
+
+	if (!strcmp(value, "none"))
+		return;
+	if (starts_with(value, "all:"))
+		failure_record(
+			"--overlay2=%s would hide writes from volumes, which Picket never does; "
+			"mount them read-only instead",
+			value);
+	else if ((strcmp(medium, "root:memory") != 0 && strcmp(medium, "root:self") != 0 &&
+		  !starts_with(medium, "root:dir=/")) ||
+		 (rest[0] && (!starts_with(rest, ",size=") || strchr(rest + 1, ','))))
+		failure_record(
+			"--overlay2=%s is not understood; use none, root:memory or root:memory,size=SIZE",
+			value);
+	else
+		options.root_overlay = rest + (rest[0] == ',');
+}
+
 int options_parse(int *argc, char ***argv, bool *help, bool *version)
 {
 	int status = flags_parse(flags, true, argc, argv);
@@ -146,11 +175,7 @@ int options_parse(int *argc, char ***argv, bool *help, bool *version)
 			   (!strcmp(rootless, "auto") && !host_root);
 	if (platform)
 		options.boot.platform = choose("platform", platform, platforms);
-	if (!strncmp(overlay, "all:", strlen("all:")))
-		return fail(
-			"--overlay2=%s would hide writes from volumes, which Picket never does; "
-			"mount them read-only instead",
-			overlay);
+	read_overlay(overlay);
 	return failure_status();
 }
 

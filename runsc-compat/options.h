@@ -11,7 +11,8 @@ struct options {
 	bool systemd_cgroup, ignore_cgroups;
 	bool rootless; /* a cgroup that cannot be made is no failure, unless it has limits */
 	bool no_network;
-	unsigned host_sockets; /* what a guest may do with Unix sockets on mounts: GOFER_NET_* */
+	const char *root_overlay; /* the options of a tmpfs that takes the root's writes, or NULL */
+	unsigned host_sockets;	  /* what a guest may do with Unix sockets on mounts: GOFER_NET_* */
 	struct boot_options boot;
 };
 extern struct options options;

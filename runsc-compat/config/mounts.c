@@ -9,6 +9,7 @@
 #include "runsc-compat/config/config.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/files.h"
+#include "runsc-compat/options.h"
 
 #define MOUNTS_MAX 4096
 
@@ -213,6 +214,10 @@ static int read_root(struct node node, const char *bundle, struct mount_config *
 		.source = read_source(path, bundle, &status),
 		.flags = MS_REC | (node_bool(node_get(node, "readonly")) ? MS_RDONLY : 0),
 	};
+	if (options.root_overlay && !(root->flags & MS_RDONLY)) {
+		root->flags |= MS_RDONLY | MOUNT_OVERLAY_IN_MEMORY;
+		root->data = options.root_overlay;
+	}
 	if (!S_ISDIR(status.st_mode))
 		return node_fail(path, "must name a directory");
 	return failure_status();

@@ -10,7 +10,10 @@
 /* Turns the export at `project` into an overlay, making `directory` if it is missing. */
 int overlay_configure(struct config *config, const char *project, const char *directory);
 
-/* A new array of {"path", "change": "added", "modified" or "deleted"}, or NULL. */
+/*
+ * A new array of {"path", "change": "added", "modified" or "deleted"}, or NULL. A directory's path
+ * ends with a slash.
+ */
 json_t *overlay_changes(const char *directory, const char *project);
 
 /* Forgets every change. No sandbox may be running on it. */

@@ -232,7 +232,8 @@ int rootfs_assemble(struct rootfs *rootfs)
 	const char *directory = config->process.directory;
 
 	for (size_t i = 1; i < config->mount_count; i++)
-		if (!is_inside_sentry(config, i, config->mounts[i].destination) &&
+		if (!(config->mounts[i].flags & MOUNT_OVERLAY_PART) &&
+		    !is_inside_sentry(config, i, config->mounts[i].destination) &&
 		    place_mount(rootfs, i))
 			return -1;
 	/* As runc does. If it cannot be made, the sentry says so when it goes there. */

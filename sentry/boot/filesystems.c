@@ -9,6 +9,7 @@
 #include "sentry/fs/dev/dev.h"
 #include "sentry/fs/host/host.h"
 #include "sentry/fs/mount.h"
+#include "sentry/fs/overlay/overlay.h"
 #include "sentry/fs/proc/entry.h"
 #include "sentry/fs/vfs.h"
 
@@ -70,10 +71,41 @@ static bool replace_dangling_link(char *name)
 	return true;
 }
 
-static int mount_export(unsigned export, const char *target, unsigned flags)
+static struct filesystem *overlay_in_memory(struct filesystem *lower, const char *given)
 {
-	struct filesystem *fs = host_fs_create(export, "gofer");
+	const struct attributes *root = &lower->root->inode->attr;
+	scoped_text struct text options = { 0 };
 
+	text_printf(&options, "mode=%o,uid=%u,gid=%u%s%s", root->mode & ALLPERMS, root->uid,
+		    root->gid, given[0] ? "," : "", given);
+
+	struct filesystem *upper = options.failed
+					   ? err_ptr(-ENOMEM)
+					   : filesystem_type_find("tmpfs")->create(options.bytes);
+
+	return is_err(upper) ? upper : overlay_create(lower, upper, NULL);
+}
+
+static struct filesystem *overlay_on_host(struct filesystem *lower, unsigned *exports)
+{
+	struct filesystem *upper = host_fs_create((*exports)++, "gofer");
+	struct filesystem *origins = is_err(upper) ? upper : host_fs_create((*exports)++, "gofer");
+
+	return is_err(origins) ? origins : overlay_create(lower, upper, origins);
+}
+
+static int mount_export(const struct request *request, const struct boot_mount *mount,
+			const char *target, unsigned *exports)
+{
+	struct filesystem *fs = host_fs_create((*exports)++, "gofer");
+	unsigned flags = translate_flags(mount->flags);
+
+	if (!is_err(fs) && mount->flags & (MOUNT_OVERLAY | MOUNT_OVERLAY_IN_MEMORY)) {
+		flags &= ~MOUNT_READ_ONLY;
+		fs = mount->flags & MOUNT_OVERLAY
+			     ? overlay_on_host(fs, exports)
+			     : overlay_in_memory(fs, request_string(request, mount->options));
+	}
 	if (is_err(fs))
 		return ptr_err(fs);
 	return target[1] ? mount_filesystem(fs, "gofer", target, flags)
@@ -115,6 +147,8 @@ static int mount_one(const struct request *request, const struct boot_mount *mou
 	unsigned flags = translate_flags(mount->flags);
 	char target[PATH_MAX];
 
+	if (mount->flags & MOUNT_OVERLAY_PART)
+		return 0;
 	/* Such as /etc/resolv.conf, when it points into a /run that is now an empty tmpfs. */
 	snprintf(target, sizeof(target), "%s", request_string(request, mount->destination));
 	for (int links = 0; target[1] && links < LINKS_MAX && replace_dangling_link(target);
@@ -122,7 +156,7 @@ static int mount_one(const struct request *request, const struct boot_mount *mou
 		;
 
 	if (mount->kind == BOOT_MOUNT_EXPORT)
-		return mount_export((*exports)++, target, flags);
+		return mount_export(request, mount, target, exports);
 	if (mount->kind == BOOT_MOUNT_SYMLINK)
 		return vfs_symlink(vfs_boot_task(), source, AT_FDCWD, target);
 	if (is_tmpfs(request, mount))

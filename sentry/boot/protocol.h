@@ -113,6 +113,14 @@ enum boot_mount_kind {
 
 /* Not a flag of mount(2): a tmpfs starts as a copy of what it hides. */
 #define MOUNT_COPY_UP (1U << 31)
+/*
+ * Nor are these. An export that is read-only on the host is writable to the guest through an
+ * overlay: in memory, with the mount's options as a tmpfs's, or in the next two exports, which are
+ * the upper layer and the journal and are mounted nowhere.
+ */
+#define MOUNT_OVERLAY_IN_MEMORY (1U << 30)
+#define MOUNT_OVERLAY (1U << 29)
+#define MOUNT_OVERLAY_PART (1U << 28)
 
 struct boot_mount {
 	uint32_t kind;
