@@ -25,6 +25,7 @@
 #include "runsc-compat/sandbox/sentry.h"
 #include "runsc-compat/sandbox/warden.h"
 #include "warden/event.h"
+#include "warden/policy/policy.h"
 
 /* The sentry checks the guest's permissions, so the gofer acts for every user in the container. */
 #define FILE_CAPABILITIES \
@@ -112,13 +113,25 @@ static unsigned network_features(const struct config *config)
 	       (config->policy ? GOFER_NET_LISTEN | GOFER_NET_EGRESS : GOFER_NET_IP);
 }
 
+/* A container's policy names programs in its root, and any other names the host's. */
+static int enter_root_with_policy(struct rootfs *rootfs, const struct policy *policy)
+{
+	if (policy && !policy->for_container && check(gofer_set_policy(policy), "apply the policy"))
+		return -1;
+	if (rootfs_enter(rootfs))
+		return -1;
+	return policy && policy->for_container ? check(gofer_set_policy(policy), "apply the policy")
+					       : 0;
+}
+
 static int enter_jail(struct gofer *gofer)
 {
 	const struct config *config = gofer->launch->config;
 	uint64_t capabilities =
 		FILE_CAPABILITIES | (GUEST_CAPABILITIES & config->process.identity.bounding);
 
-	if (rootfs_enter(&gofer->rootfs) || privileges_limit(geteuid() ? 0 : capabilities))
+	if (enter_root_with_policy(&gofer->rootfs, config->policy) ||
+	    privileges_limit(geteuid() ? 0 : capabilities))
 		return -1;
 	if (!gofer->launch->container || gofer->launch->attached)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -254,6 +254,7 @@ int host_open(struct task *task, struct file *file)
 {
 	struct host_inode *inode = host_inode_of(file->inode);
 	int flags = host_open_flags(file);
+	uint64_t purpose = file->to_run ? GOFER_OPEN_TO_RUN : 0;
 
 	if (S_ISFIFO(file->inode->attr.mode))
 		return host_fifo_open(task, file);
@@ -263,7 +264,7 @@ int host_open(struct task *task, struct file *file)
 	scoped_host_fd struct host_fd *fd =
 		flags == O_RDONLY && inode->reader
 			? host_fd_get(inode->reader)
-			: host_request_descriptor(file->path.dentry, flags);
+			: host_request_descriptor(file->path.dentry, flags | purpose);
 
 	if (is_err(fd))
 		return ptr_err(fd);
