@@ -233,7 +233,8 @@ int guard_obstacle(const struct gofer_place *place, mode_t mode)
 		return -ENOMEM;
 
 	/* The name's own rules have been applied already; this is about those below it. */
-	struct policy_decision own = policy_check_move(policy, plain.bytes, path, false);
+	struct policy_decision own = stricter(policy_check_path(policy, plain.bytes, POLICY_CHANGE),
+					      policy_check_path(policy, path, POLICY_CHANGE));
 	struct policy_decision below = policy_check_move(policy, plain.bytes, path, true);
 
 	if (S_ISLNK(mode))
