@@ -106,6 +106,7 @@ int policy_request_from_flags(struct policy_request *request)
 
 	*request = (struct policy_request){
 		.project = project,
+		.host_project = project,
 		.home = home,
 		.search_path = getenv("PATH") ?: POLICY_SYSTEM_PATH,
 		.file = options.policy_file ? absolute_path(options.policy_file) : NULL,
@@ -170,6 +171,21 @@ static const char *guest_variable(const struct process_config *process, const ch
 	return fallback;
 }
 
+/* NULL if it is in a file system of the sentry's own. */
+static const char *find_on_host(const struct config *config, const char *path)
+{
+	for (size_t i = config->mount_count; path && i-- > 0;) {
+		const struct mount_config *mount = &config->mounts[i];
+
+		if (!pathname_is_within(path, mount->destination))
+			continue;
+		if (mount->kind != BOOT_MOUNT_EXPORT)
+			return NULL;
+		return arena_printf("%s/%s", mount->source, path + strlen(mount->destination));
+	}
+	return NULL;
+}
+
 int policy_for_container(struct config *config)
 {
 	const char *file = choose_container_policy(config);
@@ -185,6 +201,7 @@ int policy_for_container(struct config *config)
 		.root = resolve(config->mounts[0].source),
 	};
 
+	request.host_project = find_on_host(config, request.project);
 	if (!request.root)
 		return fail_errno("cannot find the container's root %s", config->mounts[0].source);
 	if (!failure_status())

@@ -102,16 +102,19 @@ void *builder_allocate(struct builder *builder, size_t size)
 
 static char *keep_formatted(struct builder *builder, const char *format, va_list arguments)
 {
-	va_list again;
+	char *formatted;
+	int length = vasprintf(&formatted, format, arguments);
 
-	va_copy(again, arguments);
+	if (length < 0) {
+		builder_complain(builder, "out of memory");
+		return NULL;
+	}
 
-	size_t size = max(vsnprintf(NULL, 0, format, again), 0) + 1;
-	char *string = builder_allocate(builder, size);
+	char *string = builder_allocate(builder, length + 1);
 
-	va_end(again);
 	if (string)
-		vsnprintf(string, size, format, arguments);
+		memcpy(string, formatted, length);
+	free(formatted);
 	return string;
 }
 

@@ -93,11 +93,13 @@ static int protect(struct builder *builder, const char *path, const char *below,
 static int protect_repository(struct builder *builder)
 {
 	const char *git = builder_absolute_path(builder, ".git");
-	struct stat status = { .st_mode = S_IFDIR };
+	const char *host_project = builder->request->host_project;
+	const char *host_git = builder_printf(builder, "%s/.git", host_project ?: "");
+	struct stat status;
 
-	if (!git)
+	if (!git || !host_git)
 		return -1;
-	if (!builder->policy->for_container && lstat(git, &status))
+	if (!host_project || lstat(host_git, &status))
 		return 0;
 	/* A file or a link says where the repository is. */
 	if (!S_ISDIR(status.st_mode))

@@ -20,7 +20,7 @@
 	{                                                                                         \
 		&(request)->project, &(request)->home, &(request)->search_path, &(request)->file, \
 			&(request)->config_directory, &(request)->state_directory,                \
-			&(request)->runtime_directory, &(request)->root                           \
+			&(request)->runtime_directory, &(request)->host_project, &(request)->root \
 	}
 
 static int copy_request(struct builder *builder, const struct policy_request *request)
@@ -199,6 +199,14 @@ int policy_save(const struct policy *policy)
 		save_string(&text, *strings[i]);
 	for (size_t i = 0; i < request->flags.count; i++)
 		save_string(&text, request->flags.items[i]);
+	/* A preset makes its secret only if the variable is set, which by then it is no longer. */
+	policy_for_each(secret, policy, RULE_SECRET)
+	{
+		if (strncmp(secret->origin, ORIGIN_PRESET, strlen(ORIGIN_PRESET)) != 0)
+			continue;
+		save_string(&text, "secret");
+		save_string(&text, secret->text);
+	}
 	errno = ENOMEM;
 
 	scoped_close int fd = text.failed ? -1 : memfd_create("policy", MFD_CLOEXEC);
@@ -253,18 +261,4 @@ struct policy *policy_reload(struct policy *policy, struct text *problem)
 		storage->sources[i].status = status;
 	}
 	return changed ? policy_load(&storage->request, problem) : NULL;
-}
-
-void policy_forget_secrets(const struct policy *policy)
-{
-	policy_for_each(secret, policy, RULE_SECRET)
-	{
-		/* A variable may be there more than once. */
-		for (char **entry = environ; *entry; entry++) {
-			size_t length = strlen(secret->variable);
-
-			if (!strncmp(*entry, secret->variable, length) && (*entry)[length] == '=')
-				explicit_bzero(*entry + length + 1, strlen(*entry + length + 1));
-		}
-	}
 }

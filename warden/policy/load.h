@@ -7,6 +7,7 @@
 #define POLICY_RULES_MAX 4096
 #define POLICY_USER_FILE "policy.yaml"
 #define ORIGIN_DEFAULT "default"
+#define ORIGIN_PRESET "preset "
 
 struct builder;
 
@@ -33,6 +34,7 @@ struct policy_request {
 	const char *config_directory, *state_directory;
 	const char *runtime_directory; /* the records of other sandboxes, to be hidden; or NULL */
 	const char *root;	       /* of a container, on the host; else NULL */
+	const char *host_project;      /* where the project is on the host, or NULL */
 	struct policy_words flags;     /* names and values in turn */
 	bool network_only;
 };

@@ -193,6 +193,3 @@ struct policy *policy_restore(int fd, struct text *problem);
 struct policy *policy_reload(struct policy *policy, struct text *problem);
 /* Accepts NULL. */
 void policy_free(struct policy *policy);
-
-/* Overwrites the secrets in this process's environment. Call it before the gofer is forked. */
-void policy_forget_secrets(const struct policy *policy);

@@ -202,7 +202,7 @@ int apply_preset(struct builder *builder, const struct setting *setting, const c
 	for (size_t i = 0; i < applied->count; i++)
 		if (applied->items[i] == preset->name)
 			return 0;
-	builder->origin = builder_printf(builder, "preset %s", name);
+	builder->origin = builder_printf(builder, ORIGIN_PRESET "%s", name);
 	if (!builder->origin || builder_add_word(builder, applied, preset->name) ||
 	    (preset->hosts ? add_agent(builder, preset) : add_package_manager(builder, preset)))
 		return -1;
