@@ -103,7 +103,6 @@ int describe_sandbox(const struct config *config, unsigned terminal_fds)
 	add_bytes(&text, &sandbox, sizeof(sandbox));
 	add_process(&text, &config->process, &sandbox.process);
 	resources_to_limits(&config->resources, &sandbox.limits);
-	sandbox.options.host_network = config->host_network;
 	sandbox.options.ordinary_init = config->ordinary_init;
 	sandbox.idle_seconds = config->idle_seconds;
 	sandbox.mounts = add_mounts(&text, config);

@@ -3,13 +3,13 @@
  * arguments; what it is to be is the first message on its control socket.
  */
 #include <signal.h>
+#include <stdio.h>
 #include <sys/random.h>
 
 #include "base/hash.h"
 #include "base/poller.h"
 #include "sentry/boot/control.h"
 #include "sentry/kernel.h"
-#include "sentry/net/net.h"
 #include "sentry/profile.h"
 #include "sentry/task/run.h"
 #include "sentry/task/task.h"
@@ -38,6 +38,32 @@ static int start_platform(const struct boot_sandbox *sandbox)
 	});
 }
 
+static void set_oom_score(long score)
+{
+	char text[16];
+	int length = snprintf(text, sizeof(text), "%ld", min_t(long, score, OOM_SCORE_MAX));
+
+	if (write(SENTRY_OOM_SCORE_FD, text, length) < 0)
+		log_debug("cannot set the sentry's OOM score");
+}
+
+/* Stubs inherit their score from the template, which the platform forks from this process. */
+static int start_platform_with_margin(const struct boot_sandbox *sandbox)
+{
+	char text[16] = "";
+
+	long score =
+		read(SENTRY_OOM_SCORE_FD, text, sizeof(text) - 1) > 0 ? strtol(text, NULL, 10) : 0;
+
+	set_oom_score(score + STUB_OOM_MARGIN);
+
+	int error = start_platform(sandbox);
+
+	set_oom_score(score);
+	close(SENTRY_OOM_SCORE_FD);
+	return error;
+}
+
 /* Everything that needs a host call which the jail will not allow. */
 static int start_kernel(const struct request *request, const struct boot_sandbox *sandbox)
 {
@@ -57,14 +83,13 @@ static int start_kernel(const struct request *request, const struct boot_sandbox
 	kernel_lock();
 	control_set_limits(&sandbox->limits);
 	kernel_init();
-	if (start_platform(sandbox))
+	if (start_platform_with_margin(sandbox))
 		return request_fail(
 			request, 0,
 			"this host cannot run the platform; try another with --platform");
 	syscalls_init(options->strace);
 	if (options->profile && (error = profile_start()))
 		return request_fail(request, error, "cannot start the profile");
-	net_init(options->host_network ? NET_GOFER_NAMESPACE : NET_LOOPBACK_ONLY);
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "runsc-compat/options.h"
 #include "runsc-compat/policy/flags.h"
 #include "runsc-compat/relay.h"
+#include "runsc-compat/sandbox/warden.h"
 
 static const char *bundle = ".", *pid_file;
 static struct stdio_request request;
@@ -35,6 +36,7 @@ int foreground_wait(int signals, const struct launch *launch, struct stdio *stdi
 
 	int status = relay_until_exit(signals, launch->control, launch->gofer);
 
+	warden_finish();
 	stdio_restore(stdio);
 	return shell_status(status);
 }
@@ -50,6 +52,7 @@ struct creation {
 static int create(struct creation *made, const char *id, bool and_start)
 {
 	if (config_load(bundle, &made->config) || policy_for_container(&made->config) ||
+	    warden_prepare(&made->config, (struct clerk_request){ id, .journal_fd = -1 }) ||
 	    stdio_prepare(&made->stdio, &made->config.process, &request) ||
 	    container_create(&made->container, id, &made->config))
 		return -1;

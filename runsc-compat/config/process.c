@@ -13,7 +13,6 @@
 	}
 #define DEFAULT_UMASK 022
 #define VARIABLES_MAX 16384
-#define OOM_SCORE_MAX 1000
 
 /* clang-format off */
 const struct named_value capability_names[] = {

@@ -31,7 +31,7 @@ static void raise_file_limit(void)
 
 static int set_oom_score(const struct process_config *process)
 {
-	int score = process->identity.oom_score_adjustment;
+	int score = min(process->identity.oom_score_adjustment, OOM_SCORE_MAX - STUB_OOM_MARGIN);
 
 	if (process->oom_score_given &&
 	    small_file_write(AT_FDCWD, "/proc/self/oom_score_adj", "%d", score))

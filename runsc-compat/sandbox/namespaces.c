@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -106,6 +107,8 @@ int namespaces_become_root(const struct namespaces_config *namespaces)
 		return 0;
 	if ((setgroups(0, NULL) && errno != EPERM) || setresgid(0, 0, 0) || setresuid(0, 0, 0))
 		return fail_errno("cannot become root of the user namespace (map ids 0:0)");
+	/* A change of user gives our files in /proc to the host's root. */
+	prctl(PR_SET_DUMPABLE, 1);
 	return 0;
 }
 

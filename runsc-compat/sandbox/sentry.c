@@ -52,6 +52,13 @@ static int place_descriptors(struct start *start)
 	for (int i = 0; i < JAIL_GOFER_FD_COUNT; i++)
 		if (dup2(start->sockets[i], JAIL_GOFER_FD_FIRST + i) < 0)
 			return fail_errno("cannot give the sentry its sockets");
+
+	int oom_score = open("/proc/self/oom_score_adj", O_RDWR);
+
+	if (oom_score < 0 || dup2(oom_score, SENTRY_OOM_SCORE_FD) < 0)
+		return fail_errno("cannot open the sentry's oom_score_adj");
+	if (oom_score != SENTRY_OOM_SCORE_FD)
+		close(oom_score);
 	fcntl(start->program, F_DUPFD_CLOEXEC, EARLY_FD_TABLE_SIZE - 1);
 	return 0;
 }

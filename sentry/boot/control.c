@@ -7,6 +7,7 @@
 #include "sentry/boot/entrant.h"
 #include "sentry/boot/filesystems.h"
 #include "sentry/kernel.h"
+#include "sentry/net/net.h"
 #include "sentry/profile.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/run.h"
@@ -164,6 +165,10 @@ static void serve_request(struct poll_watch *watch, unsigned events)
 		break;
 	case CONTROL_SET_LIMITS:
 		control_set_limits(&request->head.limits);
+		break;
+	case CONTROL_PUBLISH:
+		if (request->fd_count && net_publish(take_fd(&request->fds[0]), request->head.port))
+			log_warning("cannot publish port %u", request->head.port);
 		break;
 	case CONTROL_EXEC:
 		serve_on_worker(take(request), exec_process);

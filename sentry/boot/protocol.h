@@ -22,6 +22,12 @@
 #define CONTROL_FD (JAIL_GOFER_FD_FIRST + JAIL_GOFER_FD_COUNT - 1)
 #define CONTROL_INIT_PID 1
 
+/* The sentry's own oom_score_adj in /proc, which it closes before its jail does. */
+#define SENTRY_OOM_SCORE_FD 3
+#define OOM_SCORE_MAX 1000
+/* Stubs score this much higher, so that the host kills a guest rather than its kernel. */
+#define STUB_OOM_MARGIN 200
+
 /* With one of these as its argument, the sentry prints its syscall table and runs nothing. */
 #define SENTRY_PRINT_SYSCALLS "--syscalls"
 #define SENTRY_PRINT_MARKDOWN "--syscalls-markdown"
@@ -148,7 +154,6 @@ enum boot_platform {
 struct boot_options {
 	uint32_t platform, log_level;
 	bool no_patch, strace, profile, log_json;
-	bool host_network;  /* through the gofer, in its namespace */
 	bool ordinary_init; /* pid 1 is not shielded from signals that it has no handler for */
 };
 

@@ -131,6 +131,14 @@ test_a_process_over_the_memory_limit_dies_alone() {
 	wait
 }
 
+test_guests_are_killed_before_their_kernel() {
+	start_box 'exec sleep 100' '.process.oomScoreAdj = 1000'
+	eventually prints sleep picket ps box
+	local sentry stub
+	sentry=$(pgrep -P "$(state_of pid)") stub=$(picket ps --format json box | jq '.[0]')
+	equal "$(cat "/proc/$sentry/oom_score_adj" "/proc/$stub/oom_score_adj" | xargs)" '800 1000'
+}
+
 test_update_changes_the_limits_inside_and_out() {
 	start_box 'exec sleep 100' '.mounts += [{destination: "/sys/fs/cgroup", type: "cgroup"}]'
 	picket update --memory 256m --cpu-quota 50000 box

@@ -93,7 +93,7 @@ has_stopped() {
 # Runs a command as an ordinary user, who may be unable to reach the checkout. Use ./bin/picket.
 as_user() {
 	if [[ ! -d $scratch/bin ]]; then
-		install -D -t "$scratch/bin" "$PICKET" "$PICKET-sentry"
+		install -D -t "$scratch/bin" "$PICKET"{,-sentry,-warden,-clerk}
 		((EUID != 0)) || chown -R "$NOBODY:$NOBODY" "$scratch"
 	fi
 	((EUID != 0)) || set -- setpriv --reuid "$NOBODY" --regid "$NOBODY" --clear-groups "$@"

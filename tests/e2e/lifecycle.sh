@@ -111,6 +111,28 @@ test_delete_clears_up_after_a_create_that_was_killed() {
 	done
 }
 
+# KILLS=200 makes it a long test.
+test_a_kill_at_any_moment_leaves_nothing_after_delete() {
+	need_root
+	bundle 'while :; do echo x >>written && echo x; done' ".linux.cgroupsPath = \"picket-test-$$\""
+	local round runner victim depth
+	for ((round = 0; round < ${KILLS:-12}; round++)); do
+		: >work/written
+		"$PICKET" --root state run box >reported 2>/dev/null &
+		runner=$! victim=$!
+		sleep "0.0$((RANDOM % 4))$((RANDOM % 10))"
+		# The command line, its child or its grandchild, as far as they exist yet.
+		for ((depth = 0; depth < round % 3; depth++)); do
+			victim=$(pgrep --newest -P "$victim" || echo "$victim")
+		done
+		kill -KILL "$victim" 2>/dev/null || kill -KILL "$runner" 2>/dev/null || true
+		fails wait "$runner"
+		picket delete --force box
+		equal "$(ls state 2>/dev/null; find /sys/fs/cgroup -name "picket-test-$$" 2>/dev/null)" ''
+		(($(wc -l <work/written) >= $(wc -l <reported)))
+	done
+}
+
 test_exec_takes_its_settings_from_flags() {
 	start_box 'exec sleep 100'
 	equal "$(picket exec -u 1000:7 -g 8 --cwd /tmp -e HOME= -e A=b box sh -c 'echo $(id -u) $(id -G) $PWD $HOME $A')" \
@@ -196,13 +218,11 @@ test_a_hook_that_fails_or_hangs_fails_the_create() {
 }
 
 test_spec_writes_a_config_that_runs() {
-	bundle ''
-	rm config.json
-	as_user bin/picket spec --rootless -- sh -c 'echo $(id -u) $(hostname)'
+	install -D /bin/busybox rootfs/bin/busybox
+	as_user bin/picket spec --rootless -- /bin/busybox id -u
 	fails picket spec
 	as_user unshare --user true || skip "this host forbids user namespaces"
-	equal "$(jq '.mounts += [{destination: "/usr", source: "/usr", options: ["rbind", "ro"]}]' config.json >edited &&
-		mv edited config.json && as_user bin/picket --root state run box)" '0 picket'
+	equal "$(as_user bin/picket --root state run box)" 0
 }
 
 test_install_keeps_the_rest_of_the_file() {

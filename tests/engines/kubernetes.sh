@@ -69,7 +69,7 @@ test_termination_is_graceful() {
 # import_image NAME COMMAND-AS-JSON
 import_image() {
 	local podman=(podman --root /var/tmp/images --storage-driver vfs --events-backend none --cgroup-manager cgroupfs)
-	busybox_archive | "${podman[@]}" import --quiet --change "CMD $2" - "$1" >/dev/null
+	busybox_archive | "${podman[@]}" import --quiet --change "CMD $2" --change "ENV PATH=/bin" - "$1" >/dev/null
 	"${podman[@]}" save --quiet "$1" | ctr --namespace k8s.io images import - >/dev/null
 }
 

@@ -13,6 +13,13 @@ test_a_read_only_root_keeps_the_files_under_its_tmpfs() {
 	equal "$(once --read-only -- 'touch /run/made && cat /run/from-image')" kept
 }
 
+test_containers_conf_can_make_it_the_default() {
+	only_for_picket
+	# shellcheck disable=SC2016
+	sed -n '/^```toml/,/^```$/ { /^```/d; /^.engine.$/d; p }' "$top/docs/podman.md" | cat "$CONTAINERS_CONF" - >conf
+	contains "$(CONTAINERS_CONF=conf podman --runtime-flag platform=ptrace run --rm --network none "$IMAGE" uname -r)" picket
+}
+
 test_descriptors_can_be_preserved() {
 	once --preserve-fds 1 -- 'echo three >&3' 3>out
 	equal "$(<out)" three
@@ -26,11 +33,11 @@ export CONTAINERS_CONF=$HOME/containers.conf CONTAINERS_STORAGE_CONF=$HOME/stora
 cat >"$CONTAINERS_CONF" <<-END
 	[containers]
 	default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
+	[network]
+	network_backend = "netavark"
 	[engine]
 	cgroup_manager = "cgroupfs"
 	events_logger = "file"
-	[network]
-	network_backend = "netavark"
 END
 cat >"$CONTAINERS_STORAGE_CONF" <<-END
 	[storage]
