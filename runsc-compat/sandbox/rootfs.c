@@ -201,6 +201,19 @@ static int attach(int tree, int point)
 	return move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
+/*
+ * Only `podman top` needs it, so a host that refuses loses nothing else. No link is followed, since
+ * one could put it inside an export.
+ */
+static void attach_proc(int stage)
+{
+	scoped_close int point =
+		openat(stage, "proc", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	scoped_close int proc = detached_filesystem("proc", MOUNT_ATTR_RDONLY);
+
+	attach(proc, point);
+}
+
 static int place_mount(struct rootfs *rootfs, size_t index)
 {
 	const struct mount_config *mount = &rootfs->config->mounts[index];
@@ -217,12 +230,8 @@ static int place_mount(struct rootfs *rootfs, size_t index)
 			    directory ? "not a" : "a");
 	if (exported && attach(rootfs->trees[index], point))
 		return fail_errno("cannot mount %s at %s", mount->source, mount->destination);
-	if (!exported && !strcmp(mount->destination, "/proc")) {
-		scoped_close int proc = detached_filesystem("proc", MOUNT_ATTR_RDONLY);
-
-		/* Only `podman top` needs it, so a host that refuses loses nothing else. */
-		attach(proc, point);
-	}
+	if (!exported && !strcmp(mount->destination, "/proc"))
+		attach_proc(rootfs->stage);
 	return 0;
 }
 
@@ -262,8 +271,13 @@ int rootfs_enter(struct rootfs *rootfs)
 		return 0;
 	if (restrict_tree(stage, &rootfs->config->mounts[0], 0))
 		return -1;
-	/* The old root lands on top of the new one, from where it can be taken off. */
-	if (fchdir(stage) || syscall(SYS_pivot_root, ".", ".") || umount2(".", MNT_DETACH))
+	/*
+	 * The old root lands on top of the new one, from where it can be taken off. A host that
+	 * runs from its initial RAM disk cannot pivot, and the gofer will have no way to undo a
+	 * chroot.
+	 */
+	if (fchdir(stage) ||
+	    (syscall(SYS_pivot_root, ".", ".") ? chroot(".") : umount2(".", MNT_DETACH)))
 		return fail_errno("cannot enter the container's root");
 	return 0;
 }
