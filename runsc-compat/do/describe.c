@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "runsc-compat/do/do.h"
 #include "runsc-compat/failure.h"
 #include "warden/policy/load.h"
@@ -99,10 +100,23 @@ static int describe_namespaces(struct namespaces_config *namespaces)
 	return failure_status();
 }
 
+/* Its name alone opens nothing, but an agent without its host fails in obscure ways. */
+static void suggest_preset(const struct policy *policy, const char *command)
+{
+	for (const struct preset *preset = policy_presets; preset->name; preset++)
+		if (preset->hosts && !strcmp(basename(command), preset->name) &&
+		    !policy_has_egress(policy))
+			log_warning(
+				"%s has no network here; add --preset %s, or run `picket init %s` once",
+				preset->name, preset->name, preset->name);
+}
+
 int do_describe(struct config *config, const struct policy *policy, char **operands)
 {
 	config->policy = policy;
 	config->ordinary_init = true;
+	if (operands[0])
+		suggest_preset(policy, operands[0]);
 	if (do_describe_mounts(config, policy) ||
 	    do_describe_command(&config->process, policy, operands))
 		return -1;

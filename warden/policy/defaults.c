@@ -20,15 +20,15 @@ static const struct place {
 
 /* Git runs what these name, outside the sandbox. */
 static const struct place git_controls[] = {
-	{ ".git/hooks", "" },
-	{ ".git/config", "" },
-	{ ".git/config.worktree", "" },
-	{ ".git/commondir", "" },
-	{ ".git/worktrees", "*/config.worktree" },
-	{ ".git/worktrees", "*/commondir" },
-	{ ".git/modules", "**/hooks" },
-	{ ".git/modules", "**/config" },
-	{ ".git/modules", "**/commondir" },
+	{ "hooks", "" },
+	{ "config", "" },
+	{ "config.worktree", "" },
+	{ "commondir", "" },
+	{ "worktrees", "*/config.worktree" },
+	{ "worktrees", "*/commondir" },
+	{ "modules", "**/hooks" },
+	{ "modules", "**/config" },
+	{ "modules", "**/commondir" },
 };
 
 bool policy_is_kernel_directory(const char *path)
@@ -90,16 +90,15 @@ static int protect(struct builder *builder, const char *path, const char *below,
 }
 
 /* With no repository yet there is nothing to keep, and `git init` may make one. */
-static int protect_repository(struct builder *builder)
+static int protect_repository(struct builder *builder, const char *top, const char *on_host)
 {
-	const char *git = builder_absolute_path(builder, ".git");
-	const char *host_project = builder->request->host_project;
-	const char *host_git = builder_printf(builder, "%s/.git", host_project ?: "");
+	const char *git = builder_printf(builder, "%s/.git", top[1] ? top : "");
+	const char *host_git = builder_printf(builder, "%s/.git", on_host);
 	struct stat status;
 
 	if (!git || !host_git)
 		return -1;
-	if (!host_project || lstat(host_git, &status))
+	if (lstat(host_git, &status))
 		return 0;
 	/* A file or a link says where the repository is. */
 	if (!S_ISDIR(status.st_mode))
@@ -109,10 +108,31 @@ static int protect_repository(struct builder *builder)
 
 	if (share && share->kind == RULE_WRITE)
 		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(git_controls); i++)
-		if (protect(builder, git_controls[i].path, git_controls[i].below, git))
+	for (size_t i = 0; i < ARRAY_SIZE(git_controls); i++) {
+		const char *path = builder_printf(builder, "%s/%s", git, git_controls[i].path);
+
+		if (!path || protect(builder, path, git_controls[i].below, git))
 			return -1;
+	}
 	return 0;
+}
+
+static int protect_repositories(struct builder *builder)
+{
+	const struct policy *policy = builder->policy;
+	const char *host_project = builder->request->host_project;
+	size_t count = policy->for_container ? 0 : policy->rule_count;
+
+	/* By index, since adding a rule may move them all. */
+	for (size_t i = 0; i < count; i++) {
+		const struct policy_rule share = policy->rules[i];
+
+		if (share.kind == RULE_WRITE && !share.source &&
+		    strcmp(share.text, policy->project) != 0 &&
+		    protect_repository(builder, share.text, share.text))
+			return -1;
+	}
+	return host_project ? protect_repository(builder, policy->project, host_project) : 0;
 }
 
 static int guard_own_files(struct builder *builder)
@@ -149,7 +169,7 @@ static int guard_own_files(struct builder *builder)
 int builder_add_defaults(struct builder *builder)
 {
 	builder->origin = ORIGIN_DEFAULT;
-	if (share_project(builder) || protect_repository(builder) || guard_own_files(builder))
+	if (share_project(builder) || protect_repositories(builder) || guard_own_files(builder))
 		return -1;
 	if (builder->policy->for_container)
 		return 0;

@@ -88,6 +88,14 @@ static const char *read_key(struct reader *reader, const yaml_node_t *mapping,
 	for (const yaml_node_pair_t *pair = (node)->data.mapping.pairs.start; \
 	     pair < (node)->data.mapping.pairs.top; pair++)
 
+/* The warden reads these too, and cannot look into a container's root. */
+static const char *locate_program(struct builder *builder, const char *name)
+{
+	const char *path = builder_absolute_path(builder, name);
+
+	return builder->policy->for_container ? path : builder_resolve(builder, path);
+}
+
 /* In the form that decisions compare, or NULL and a problem. */
 static const char *check_word(struct builder *builder, const char *key, const char *word)
 {
@@ -108,7 +116,7 @@ static const char *check_word(struct builder *builder, const char *key, const ch
 	else if (strcmp(key, "programs") != 0)
 		return builder_printf(builder, "%s", word);
 	else if (depth)
-		return builder_resolve(builder, builder_absolute_path(builder, word));
+		return locate_program(builder, word);
 	else
 		return builder_printf(builder, "/**/%s", word);
 	return NULL;
