@@ -3,6 +3,7 @@
 name_prefix=${name_prefix:-podman/}
 ENGINE=(podman --runtime /usr/local/bin/picket) AT_ONCE=(--time 0) MISSING_EXEC_STATUS=127
 source tests/engines/containers.bash
+source tests/engines/policy.bash
 
 # Podman leaves the timing to systemd, which is not here.
 trigger_health_check() {
