@@ -1,30 +1,18 @@
 #include "warden/proxy/admit.h"
 
-#include <arpa/inet.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "warden/destination.h"
 #include "warden/refusal.h"
-
-#define MAPPED_IPV4_OFFSET 12
-
-static void format_address(const struct in6_addr *address, char text[INET6_ADDRSTRLEN])
-{
-	if (IN6_IS_ADDR_V4MAPPED(address))
-		inet_ntop(AF_INET, &address->s6_addr[MAPPED_IPV4_OFFSET], text, INET6_ADDRSTRLEN);
-	else
-		inet_ntop(AF_INET6, address, text, INET6_ADDRSTRLEN);
-}
 
 void egress_describe(const struct policy_egress *egress, struct text *text)
 {
-	char address[INET6_ADDRSTRLEN];
-	const char *host = egress->name ?: address;
+	struct address_text address = address_to_text(egress->address ?: &in6addr_any);
+	const char *host = egress->name ?: address.text;
 
-	if (!egress->name)
-		format_address(egress->address, address);
 	if (egress->method)
 		text_printf(text, "%s ", egress->method);
 	text_printf(text, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, egress->port);

@@ -92,14 +92,6 @@ static void end_body(const struct http_reader *reader, struct text *output)
 
 /* Requests */
 
-bool session_target_is_named(const struct session_target *target, const char *claimed,
-			     size_t length)
-{
-	if (length && claimed[length - 1] == '.')
-		length--;
-	return length == strlen(target->name) && !strncasecmp(claimed, target->name, length);
-}
-
 static bool host_matches(const struct session_target *target, const char *host)
 {
 	bool bracketed = host[0] == '[';
@@ -183,7 +175,7 @@ static int pass_request(struct inspection *inspection, const struct policy_egres
 		give_up(inspection, HTTP_STATUS_FORBIDDEN, explanation.bytes ?: "denied");
 		return -1;
 	}
-	secrets_add_to_mask(policy, &inspection->mask);
+	secrets_add_to_mask(&secrets);
 	write_request(inspection, &secrets, &inspection->outward.output);
 	inspection->outward.output.failed |= secrets.failed || inspection->mask.patterns.failed;
 	inspection->request_open = inspection->response_due = true;

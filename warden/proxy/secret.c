@@ -10,94 +10,8 @@
 #include "warden/proxy/admit.h"
 
 #define BASIC_SCHEME "Basic "
-/* Only basic credentials add patterns without bound; a connection that has this many is cut. */
-#define PATTERNS_SIZE_MAX (1 << 20)
-
-#define for_each_pattern(pattern, mask)                                             \
-	for (const char *pattern = (mask)->patterns.bytes;                          \
-	     pattern && pattern < (mask)->patterns.bytes + (mask)->patterns.length; \
-	     pattern += strlen(pattern) + 1)
 
 static char *values; /* NAME=VALUE entries, each with its NUL, and one more after the last */
-
-void mask_add(struct mask *mask, const char *pattern)
-{
-	for_each_pattern(known, mask)
-	{
-		if (!strcmp(known, pattern))
-			return;
-	}
-	if (mask->patterns.length > PATTERNS_SIZE_MAX)
-		mask->patterns.failed = true;
-	else if (pattern[0])
-		text_append(&mask->patterns, pattern, strlen(pattern) + 1);
-}
-
-/* The length of the longest end of the bytes that is a start of the pattern, short of all of it. */
-static size_t unfinished_match(const char *bytes, size_t size, const char *pattern)
-{
-	size_t length = min(size, strlen(pattern) - 1);
-
-	while (length && memcmp(bytes + size - length, pattern, length) != 0)
-		length--;
-	return length;
-}
-
-/* Matches are sought in the original, so that hiding one secret cannot spoil another's match. */
-static void hide(const char *original, char *copy, size_t size, const char *pattern)
-{
-	size_t length = strlen(pattern);
-
-	for (const char *at = original; (at = memmem(at, original + size - at, pattern, length));
-	     at++)
-		memset(copy + (at - original), '*', length);
-}
-
-static void append_held(const struct mask *mask, struct text *output)
-{
-	output->failed |= mask->held_as_shown.failed;
-	if (mask->held_as_shown.length)
-		text_append(output, mask->held_as_shown.bytes, mask->held_as_shown.length);
-}
-
-void mask_feed(struct mask *mask, const void *bytes, size_t size, struct text *output)
-{
-	struct text *input = &mask->held;
-	size_t start = output->length, kept = 0;
-
-	if (!size)
-		return;
-	append_held(mask, output);
-	text_append(input, bytes, size);
-	text_append(output, bytes, size);
-	if (input->failed || output->failed || mask->patterns.failed) {
-		output->failed = true;
-		return;
-	}
-	for_each_pattern(pattern, mask)
-	{
-		hide(input->bytes, output->bytes + start, input->length, pattern);
-		kept = max(kept, unfinished_match(input->bytes, input->length, pattern));
-	}
-	output->length -= kept;
-	mask->held_as_shown.length = 0;
-	text_append(&mask->held_as_shown, output->bytes + output->length, kept);
-	memmove(input->bytes, input->bytes + input->length - kept, kept);
-	input->length = kept;
-}
-
-void mask_flush(struct mask *mask, struct text *output)
-{
-	append_held(mask, output);
-	mask->held.length = mask->held_as_shown.length = 0;
-}
-
-void mask_release(struct mask *mask)
-{
-	text_release(&mask->patterns);
-	text_release(&mask->held);
-	text_release(&mask->held_as_shown);
-}
 
 int secrets_load(int fd)
 {
@@ -122,9 +36,17 @@ static const char *value_of(const char *variable)
 	return NULL;
 }
 
-void secrets_add_to_mask(const struct policy *policy, struct mask *mask)
+/* NULL unless it may go to this server. */
+static const char *value_for(const struct secret_request *request, const struct policy_rule *rule)
 {
-	policy_for_each(rule, policy, RULE_SECRET) mask_add(mask, value_of(rule->variable) ?: "");
+	return policy_secret_applies(rule, request->egress, request->tls) ? value_of(rule->variable)
+									  : NULL;
+}
+
+void secrets_add_to_mask(const struct secret_request *request)
+{
+	policy_for_each(rule, request->policy, RULE_SECRET)
+		mask_add(request->mask, value_for(request, rule) ?: "");
 }
 
 static void record_use(struct secret_request *request, const struct policy_rule *rule)
@@ -162,10 +84,9 @@ static bool fill(struct secret_request *request, struct text *text)
 
 	policy_for_each(rule, request->policy, RULE_SECRET)
 	{
-		const char *value = value_of(rule->variable);
+		const char *value = value_for(request, rule);
 
-		if (!value || !policy_secret_applies(rule, request->egress, request->tls) ||
-		    !substitute(text, rule->variable, value))
+		if (!value || !substitute(text, rule->variable, value))
 			continue;
 		record_use(request, rule);
 		changed = true;

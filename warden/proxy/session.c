@@ -32,11 +32,11 @@ int session_init(int secrets_fd, int trust_fd)
 	return trust_fd >= 0 ? tls_init(trust_fd) : 0;
 }
 
-/* An address may serve any names: the rule that allowed it said nothing of them. */
 static bool check_server_name(const struct session *session, const char *name)
 {
-	if (session->target->is_address ||
-	    session_target_is_named(session->target, name, strlen(name)))
+	const struct session_target *target = session->target;
+
+	if (name[0] ? session_target_is_named(target, name, strlen(name)) : target->is_address)
 		return true;
 	if (name[0])
 		egress_refuse(&session->egress, "the TLS server name is %s, which does not match",
@@ -161,11 +161,17 @@ static bool stand_between(struct session *session)
 		return false;
 	}
 	guest->tls = tls_face_guest(guest->fd, session->target);
-	if (!guest->tls || !stream_handshake(guest, deadline) ||
-	    !check_server_name(session, SSL_get_servername(guest->tls, TLSEXT_NAMETYPE_host_name)
-						?: session->target->name))
+	if (!guest->tls || !stream_handshake(guest, deadline))
 		return false;
-	server->tls = tls_face_server(server->fd, session->target);
+
+	const char *name = SSL_get_servername(guest->tls, TLSEXT_NAMETYPE_host_name);
+	struct session_target expected = *session->target;
+
+	if (name && !check_server_name(session, name))
+		return false;
+	if (name && session_target_is_localhost(&expected))
+		expected = (struct session_target){ LOCALHOST };
+	server->tls = tls_face_server(server->fd, &expected);
 	if (server->tls && stream_handshake(server, deadline))
 		return true;
 	refuse_server(session, deadline);
@@ -213,7 +219,9 @@ void session_run(int guest, int server, const struct session_target *target)
 
 	const struct policy *policy = current_policy_get();
 	struct policy_decision decision = policy_check_egress(policy, &session.egress);
-	bool any_name = target->is_address || policy->network_open;
+	/* A rule for an address says nothing of the names that it serves. */
+	bool any_name = policy->network_open ||
+			(target->is_address && decision.rule && !decision.rule->host.name);
 
 	current_policy_put(policy);
 	/* The rules may have changed while the server was being dialled. */

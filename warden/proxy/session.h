@@ -1,15 +1,7 @@
 /* Carrying one TCP connection between a guest and a server that the policy has allowed. */
 #pragma once
 
-#include "base/compiler.h"
-
-struct session_target {
-	const char
-		*name; /* in lower case, as the guest looked it up; or the address, if it did not */
-	bool is_address;
-	uint16_t port;
-	const char *program; /* or NULL */
-};
+#include "warden/proxy/target.h"
 
 /*
  * Call once, before the jail closes and before the guest starts. Reads and closes the descriptors

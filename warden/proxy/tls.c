@@ -82,8 +82,10 @@ static X509 *make_leaf(const struct session_target *target)
 	scoped_text struct text name = { 0 };
 
 	text_printf(&name, "%s:%s", target->is_address ? "IP" : "DNS", target->name);
-	/* A comma would start another name. */
-	if (!made || name.failed || strchr(name.bytes, ',') ||
+	if (session_target_is_localhost(target))
+		text_printf(&name, ",DNS:" LOCALHOST);
+	/* A comma starts another name. */
+	if (!made || name.failed || strchr(target->name, ',') ||
 	    !fill_certificate(made, "Picket sandbox", leaf_key, LEAF_DAYS) ||
 	    !add_extension(made, NID_subject_alt_name, name.bytes) ||
 	    !add_extension(made, NID_authority_key_identifier, "keyid") ||

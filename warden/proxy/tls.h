@@ -3,7 +3,7 @@
 
 #include <openssl/ssl.h>
 
-#include "warden/proxy/session.h"
+#include "warden/proxy/target.h"
 
 /*
  * Call before the jail closes and before the guest starts. Makes the authority, whose key never

@@ -1,7 +1,7 @@
 /* Masking secrets in the frames that a WebSocket server sends. */
 #pragma once
 
-#include "warden/proxy/secret.h"
+#include "warden/proxy/mask.h"
 
 #define WEBSOCKET_HEADER_MAX 10
 
