@@ -9,8 +9,11 @@
 #include "runsc-compat/failure.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/policy/flags.h"
+#include "runsc-compat/publish.h"
+#include "runsc-compat/sandbox/warden.h"
 
 static bool dry_run;
+static struct strings published;
 
 /* Hosts forbid namespaces in many ways, some of which show only at the first mount. */
 static int launch_with_what_works(struct launch *launch, struct config *config)
@@ -57,10 +60,15 @@ static int run_do(char **operands)
 	int signals = foreground_prepare();
 
 	if (signals < 0 || do_describe(&config, policy, operands) ||
+	    warden_prepare(&config,
+			   (struct clerk_request){ .use_terminal = true, .journal_fd = -1 }) ||
 	    stdio_prepare(&stdio, &config.process, &(struct stdio_request){ 0 }))
 		return -1;
 	if (launch_with_what_works(&launch, &config))
 		return status_for_failure();
+	for (size_t i = 0; i < published.count; i++)
+		if (publish_port(launch.control, published.items[i]) < 0)
+			return -1;
 	if (control_notify(launch.control, (struct control_request){ .kind = CONTROL_START }))
 		return -1;
 	return foreground_wait(signals, &launch, &stdio);
@@ -68,6 +76,8 @@ static int run_do(char **operands)
 
 static const struct flag do_flags[] = {
 	{ "dry-run", .on = &dry_run, .help = "print the policy that would apply, and run nothing" },
+	{ "publish", .list = &published, .argument = "[HOSTPORT:]PORT",
+	  .help = "let the host's loopback reach a guest's TCP port" },
 	{ "strace", .on = &options.boot.strace, .help = "print each guest syscall" },
 	{ 0 },
 };

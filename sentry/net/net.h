@@ -24,9 +24,3 @@ long net_setting(const char *path, long otherwise);
  * `port` at the time, as if over loopback. Returns 0 or -errno.
  */
 int net_publish(int fd, uint16_t port);
-
-enum {
-	NET_LOOPBACK_ONLY,
-	NET_GOFER_NAMESPACE
-};
-#define net_init(mode) ((void)(mode))
