@@ -11,6 +11,7 @@
 #include "runsc-compat/failure.h"
 #include "runsc-compat/files.h"
 #include "runsc-compat/flags.h"
+#include "runsc-compat/workspace/record.h"
 
 struct options options = { .log_fd = -1, .debug_log_fd = -1 };
 
@@ -99,7 +100,7 @@ static const char *default_root(bool host_root)
 
 	if (!host_root && runtime_directory && runtime_directory[0] == '/')
 		return arena_printf("%s/picket", runtime_directory);
-	return "/run/picket";
+	return geteuid() ? workspace_spare_root() ?: "/run/picket" : "/run/picket";
 }
 
 static int open_log(const char *path)

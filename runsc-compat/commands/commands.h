@@ -18,6 +18,7 @@ struct command {
 };
 
 extern const struct command command_do, command_spec;
+extern const struct command command_mcp, command_cp, command_stop;
 extern const struct command command_create, command_run, command_start, command_delete;
 extern const struct command command_kill, command_pause, command_resume, command_state,
 	command_list;

@@ -9,6 +9,7 @@
 #include "runsc-compat/policy/flags.h"
 #include "runsc-compat/relay.h"
 #include "runsc-compat/sandbox/warden.h"
+#include "runsc-compat/workspace/lifetime.h"
 
 static const char *bundle = ".", *pid_file;
 static struct stdio_request request;
@@ -96,6 +97,8 @@ static int run_start(char **operands)
 {
 	struct container container;
 
+	if (workspace_is_here(operands[0]))
+		return workspace_start(operands[0]);
 	if (container_load(&container, operands[0]))
 		return -1;
 
@@ -113,6 +116,8 @@ static int run_delete(char **operands)
 {
 	struct container container;
 
+	if (workspace_is_here(operands[0]))
+		return workspace_delete(operands[0], force);
 	if (force && !container_exists(operands[0]))
 		return 0;
 	if (container_load(&container, operands[0])) {

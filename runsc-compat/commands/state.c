@@ -6,6 +6,7 @@
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/options.h"
+#include "runsc-compat/workspace/lifetime.h"
 
 static const char *format = "table";
 static bool quiet;
@@ -102,6 +103,7 @@ static int run_list(char **operands)
 		free(entries[i]);
 	}
 	free(entries);
+	workspace_list_stopped(states);
 	if (json && !quiet)
 		return document_print(json_incref(states), false);
 	print_table(states);

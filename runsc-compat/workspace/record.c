@@ -23,18 +23,28 @@ static bool name_is_valid(const char *name)
 }
 
 /* NULL if the user has no home. */
-static const char *store_directory(void)
+static const char *state_path(const char *entry)
 {
 	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
 
 	if (state && state[0] == '/')
-		return arena_printf("%s/picket/workspaces", state);
+		return arena_printf("%s/picket/%s", state, entry);
 	if (!home || home[0] != '/') {
 		const struct passwd *user = getpwuid(geteuid());
 
 		home = user ? user->pw_dir : NULL;
 	}
-	return home ? arena_printf("%s/.local/state/picket/workspaces", home) : NULL;
+	return home ? arena_printf("%s/.local/state/picket/%s", home, entry) : NULL;
+}
+
+static const char *store_directory(void)
+{
+	return state_path("workspaces");
+}
+
+const char *workspace_spare_root(void)
+{
+	return state_path("run");
 }
 
 bool workspace_exists(const char *name)
@@ -82,6 +92,7 @@ int workspace_load(struct workspace *workspace, const char *name)
 	workspace->project = node_required_string(node_get(record, "project"));
 	workspace->root = node_required_string(node_get(record, "root"));
 	workspace->created = node_required_string(node_get(record, "created"));
+	workspace->unnamed = node_bool(node_get(record, "unnamed"));
 	workspace->flags = node_get(record, "flags").value;
 	if (!json_is_object(workspace->flags))
 		return node_fail(node_get(record, "flags"), "must be an object");
@@ -90,9 +101,10 @@ int workspace_load(struct workspace *workspace, const char *name)
 
 int workspace_save(const struct workspace *workspace)
 {
-	json_t *record = json_pack("{si ss ss ss sO}", "version", RECORD_VERSION, "project",
+	json_t *record = json_pack("{si ss ss ss sO sb}", "version", RECORD_VERSION, "project",
 				   workspace->project, "root", workspace->root, "created",
-				   workspace->created, "flags", workspace->flags);
+				   workspace->created, "flags", workspace->flags, "unnamed",
+				   workspace->unnamed);
 
 	if (!record)
 		return fail("cannot record sandbox %s: its directory's name is not UTF-8",

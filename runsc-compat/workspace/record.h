@@ -18,8 +18,12 @@ struct workspace {
 	const char *root;    /* the --root under which it last ran */
 	const char *created;
 	json_t *flags; /* by name */
+	bool unnamed;  /* Picket chose its name, and it lasts only while it has changes to review */
 	bool is_new;   /* this process made it */
 };
+
+/* A --root for an ordinary user who has no runtime directory, or NULL. */
+const char *workspace_spare_root(void);
 
 bool workspace_exists(const char *name);
 /* Fills in `name` and `directory`, and touches no file. */

@@ -277,9 +277,9 @@ static int launch(struct preparation *preparation)
 /* It never runs, so it ignores SIGCHLD to have the orphans that it inherits reaped. */
 static void make_idle(struct task *init)
 {
-	struct signal_action ignore = { .handler = (guest_addr)SIG_IGN };
+	struct signal_action ignore = { .handler = (guest_addr)SIG_IGN }, old;
 
-	signal_change_action(init->process, SIGCHLD, &ignore, NULL);
+	signal_change_action(init->process, SIGCHLD, &ignore, &old);
 	snprintf(init->name, sizeof(init->name), "picket-init");
 }
 
