@@ -9,6 +9,7 @@
 #include "base/list.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/overlay/overlay.h"
+#include "runsc-compat/workspace/capture.h"
 
 #define CHANGES_MAX (4UL << 20)
 #define CHUNK_SIZE (32 << 10)
@@ -295,7 +296,7 @@ static json_t *change_to_json(const struct change *change)
 	char path[PATH_MAX + 1];
 	int length = snprintf(path, sizeof(path), "%s%s", change->path, change_suffix(change));
 
-	return json_pack("{s:o, s:s}", "path", json_stringn(path, length), "change",
+	return json_pack("{s:o, s:s}", "path", json_text(path, length), "change",
 			 change_kind_name(change->kind));
 }
 
