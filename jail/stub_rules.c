@@ -22,6 +22,7 @@ const struct jail_rule jail_stub_rules[] = {
 	ALLOW(futex, "taking turns on a channel; needs no grant", ARG_IS(1, FUTEX_WAIT)),
 	ALLOW(futex, "taking turns on a channel; needs no grant", ARG_IS(1, FUTEX_WAKE)),
 	ALLOW(futex, "waiting for a tracer", ARG_IS(1, FUTEX_WAIT_PRIVATE)),
+	ALLOW(sched_yield, "taking turns on a core; needs no grant"),
 	ALLOW(rt_sigreturn, "leaving a handler that interrupted the stub itself; needs no grant"),
 
 	ALLOW(mmap, "guest mappings and channels", ARG_WITHIN(2, PROTECTIONS),

@@ -56,6 +56,7 @@ size_t filter_write_grants(struct sock_filter *program)
 {
 	const struct sock_filter checks[] = {
 		LOAD(nr, LOW),
+		SKIP_IF(SYS_sched_yield, 5),
 		SKIP_IF(SYS_rt_sigreturn, 4),
 		SKIP_UNLESS(SYS_futex, 2),
 		LOAD(args[0], LOW),

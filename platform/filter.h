@@ -8,5 +8,5 @@
 /* Traps whatever the guest calls, and bounds the stub's own calls as if every grant were given. */
 size_t filter_write_bounds(struct sock_filter *program);
 
-/* Turns each of the stub's own calls, bar the two that need no grant, into a notification. */
+/* Turns each of the stub's own calls, bar the three that need no grant, into a notification. */
 size_t filter_write_grants(struct sock_filter *program);

@@ -78,6 +78,9 @@ struct platform_space *platform_thread_space(struct platform_thread *thread);
 /* In the sentry's pid namespace. */
 pid_t platform_thread_host_pid(struct platform_thread *thread);
 
+/* Sets what the host's ps shows for the space, from arguments that each end with a NUL. */
+void platform_set_title(struct platform_thread *thread, const char *arguments, size_t size);
+
 enum platform_cpu_clock {
 	PLATFORM_CPU_TOTAL, /* precise */
 	PLATFORM_CPU_USER,  /* counted in ticks */

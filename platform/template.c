@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/rseq.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include "platform/filter.h"
 #include "platform/fpu.h"
@@ -21,6 +22,7 @@
 #define HOST_ADDRESS_END 0x7ffffffff000UL
 #define LOWEST_MAPPING 0x10000UL /* the usual vm.mmap_min_addr */
 #define SA_RESTORER 0x04000000
+#define TITLE_SIZE 256
 
 extern const char stub_image_limit[];
 guest_addr stub_window;
@@ -39,6 +41,11 @@ static DEFINE_LIST(creators);
 static guest_addr first_channel(void)
 {
 	return stub_window + CHANNEL_SIZE;
+}
+
+static guest_addr title_address(void)
+{
+	return first_channel() - PAGE_SIZE;
 }
 
 /* The host refuses this advice for the vDSO and its data, which finds their ends without /proc. */
@@ -137,6 +144,42 @@ static bool map_window(void)
 	       !madvise(channel, CHANNEL_SIZE, MADV_DONTFORK);
 }
 
+/*
+ * Points the host's idea of the command line at a page that the sentry can fill in. A host without
+ * checkpoint support refuses, and then shows every stub by the template's name.
+ */
+static bool map_title(void)
+{
+	guest_addr start = title_address(), end = start + TITLE_SIZE;
+	struct prctl_mm_map map = { .start_code = stub_window,
+				    .end_code = start,
+				    .start_data = start,
+				    .end_data = start,
+				    .start_brk = start,
+				    .brk = start,
+				    .start_stack = start,
+				    .arg_start = start,
+				    .arg_end = end,
+				    .env_start = end,
+				    .env_end = end,
+				    .exe_fd = -1 };
+
+	prctl(PR_SET_MM, PR_SET_MM_MAP, &map, sizeof(map), 0);
+	return !mprotect((void *)start, PAGE_SIZE, PROT_READ | PROT_WRITE);
+}
+
+void platform_set_title(struct platform_thread *thread, const char *arguments, size_t size)
+{
+	char title[TITLE_SIZE] = "";
+
+	for (size_t i = 0; i + 1 < min(size, sizeof(title) - 1); i++)
+		title[i] = arguments[i] ?: ' ';
+	/* When the last byte is not a NUL, the host stops at the first that is. */
+	title[sizeof(title) - 1] = ' ';
+	process_vm_writev(thread->pid, &(struct iovec){ title, sizeof(title) }, 1,
+			  &(struct iovec){ (void *)title_address(), sizeof(title) }, 1, 0);
+}
+
 /* The host would go on writing to the C library's rseq area, which is about to be unmapped. */
 static bool leave_rseq(void)
 {
@@ -148,7 +191,7 @@ static bool leave_rseq(void)
 
 static _Noreturn void become_template(void)
 {
-	if (map_window() && catch_guest_signals() && leave_rseq() &&
+	if (map_window() && map_title() && catch_guest_signals() && leave_rseq() &&
 	    !setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) &&
 	    !prctl(PR_SET_NAME, "picket-guest") && !prctl(PR_SET_PDEATHSIG, SIGKILL) &&
 	    !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))

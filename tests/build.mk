@@ -38,3 +38,9 @@ test-engines:
 	@scripts/install-packages build engines
 	@$(MAKE) -s all
 	@tests/engines/run
+
+.PHONY: test-vm
+test-vm:
+	@scripts/install-packages build vm
+	@$(MAKE) -s all build/tests/guest
+	@tests/engines/virtual-machine

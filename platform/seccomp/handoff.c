@@ -1,12 +1,18 @@
 /*
- * Where a server runs. Waking an idle core costs as much as ten hand-offs on a busy one, so a
- * server normally follows its guest's core, and the two take turns through a futex.
+ * How a guest and its server take turns. Waking a thread is what costs: the host puts it on an idle
+ * core if there is one, which is slow to wake and has cold caches. So while no other work wants
+ * their cores, neither side sleeps between one call and the next:
  *
- * Two cores that both spin are many times quicker again, but getting there costs a migration and
- * uses up a core. So a server moves away only after a streak of quick calls, with a core to spare,
- * and asks for a longer streak each time that the move fails to pay.
+ *  - Together, the server follows its guest's core, and each yields it to the other.
+ *  - Apart, each spins on a core of its own. That is many times quicker again, but takes a spare
+ *    core, and a grant ends it. A server moves away only after a streak of quick calls, and asks
+ *    for a longer streak each time that the move fails to pay.
  *
- * The stub's CPU number and time stamp are claims. A lie can only cost speed.
+ * A yield to a third thread loses a whole time slice. So when guests outnumber the cores, or a turn
+ * comes late because of work outside the sandbox, both sides sleep on a futex instead. They also do
+ * after a short while with no turn, so that an idle sandbox uses no CPU.
+ *
+ * The stub's CPU number and time stamps are claims. A lie can only cost speed.
  */
 #include <sched.h>
 
@@ -14,24 +20,25 @@
 
 /* In cycles of the time-stamp counter, which has two to four a nanosecond. */
 enum {
-	QUICK_CALL_GAP = 100000,
-	SPIN_LIMIT = 400000,
-	CONTENDED_DELAY = 1000000,
+	QUICK_CALL_GAP = 200000,
+	PAUSE_LIMIT = 20000,
+	POLL_LIMIT = 400000,
+	LATE_TURN = 1500000,
 };
 
 enum {
-	SHORTEST_STREAK = 48,
-	LONGEST_STREAK = 1 << 14,
-	PAYING_RUN = 64, /* calls that make up for the move */
+	SHORTEST_STREAK = 24,
+	LONGEST_STREAK = 1 << 12,
+	PAYING_RUN = 24, /* calls that make up for the move */
 };
 
-#define SHORTEST_BAN (20 * NS_PER_MS)
-#define LONGEST_BAN (2 * NS_PER_SECOND)
+#define SHORTEST_BAN (2 * NS_PER_MS)
+#define LONGEST_BAN (NS_PER_SECOND)
 
 static cpu_set_t allowed_cpus;
 static unsigned core_count, cores_in_use;
-/* After finding that a core was not spare after all, because of work outside this sandbox. */
 static nanoseconds banned_until, ban_length = SHORTEST_BAN;
+static bool banned;
 
 /* A new sentry thread inherits its creator's affinity, so this starts as unknown. */
 static __thread int pinned_cpu = -1;
@@ -49,22 +56,35 @@ void handoff_start(struct seccomp_thread *thread)
 	thread->handoff = (struct handoff){ .idle = true, .streak_needed = SHORTEST_STREAK };
 }
 
-void handoff_stop_spinning(struct seccomp_thread *thread)
+static int64_t cycles_since(uint64_t stamp)
+{
+	return __builtin_ia32_rdtsc() - stamp;
+}
+
+static void set_mode(struct seccomp_thread *thread, enum handoff_mode mode)
 {
 	struct handoff *handoff = &thread->handoff;
 
-	if (handoff->spinning) {
-		if (handoff->streak < PAYING_RUN)
-			handoff->streak_needed =
-				min_t(unsigned, 2 * handoff->streak_needed, LONGEST_STREAK);
-		else
-			handoff->streak_needed =
-				max_t(unsigned, handoff->streak_needed / 2, SHORTEST_STREAK);
-		handoff->spinning = false;
-		thread->channel.shared->spin_cycles = 0;
-		cores_in_use--;
-	}
+	if (handoff->mode == mode)
+		return;
+	if (handoff->mode == HANDOFF_APART && handoff->streak < PAYING_RUN)
+		handoff->streak_needed =
+			min_t(unsigned, 2 * handoff->streak_needed, LONGEST_STREAK);
+	else if (handoff->mode == HANDOFF_APART)
+		handoff->streak_needed =
+			max_t(unsigned, handoff->streak_needed / 2, SHORTEST_STREAK);
+	cores_in_use += (mode == HANDOFF_APART) - (handoff->mode == HANDOFF_APART);
+	handoff->mode = mode;
 	handoff->streak = 0;
+	thread->channel.shared->pause_cycles = mode == HANDOFF_APART ? PAUSE_LIMIT : 0;
+	thread->channel.shared->poll_cycles = mode == HANDOFF_ASLEEP ? 0 : POLL_LIMIT;
+}
+
+void handoff_stop_spinning(struct seccomp_thread *thread)
+{
+	if (thread->handoff.mode == HANDOFF_APART)
+		set_mode(thread, HANDOFF_TOGETHER);
+	thread->handoff.streak = 0;
 }
 
 void handoff_set_idle(struct platform_thread *base, bool idle)
@@ -77,22 +97,34 @@ void handoff_set_idle(struct platform_thread *base, bool idle)
 	cores_in_use += idle ? -1 : 1;
 	if (idle)
 		handoff_stop_spinning(thread);
+	/* Under a quota, polling through a wait would use up time that the guest could have had. */
+	if (idle && platform_options.cpu_budget)
+		set_mode(thread, HANDOFF_ASLEEP);
+}
+
+void handoff_prepare(struct seccomp_thread *thread)
+{
+	thread->handoff.resumed_at = __builtin_ia32_rdtsc();
 }
 
 int handoff_await(struct seccomp_thread *thread, nanoseconds deadline)
 {
 	struct channel *shared = thread->channel.shared;
+	enum handoff_mode mode = thread->handoff.mode;
+	uint64_t start = __builtin_ia32_rdtsc();
 
-	thread->handoff.resumed_at = __builtin_ia32_rdtsc();
-	while (thread->handoff.spinning &&
-	       __builtin_ia32_rdtsc() - thread->handoff.resumed_at < SPIN_LIMIT) {
-		if (__atomic_load_n(&shared->to_sentry, __ATOMIC_ACQUIRE) == MAILBOX_POSTED) {
-			WRITE_ONCE(shared->to_sentry, MAILBOX_EMPTY);
-			return 0;
-		}
-		__builtin_ia32_pause();
+	if (mode == HANDOFF_TOGETHER && READ_ONCE(shared->to_sentry) != MAILBOX_POSTED)
+		sched_yield();
+	while (__atomic_load_n(&shared->to_sentry, __ATOMIC_ACQUIRE) != MAILBOX_POSTED) {
+		if (mode != HANDOFF_APART || cycles_since(start) > POLL_LIMIT)
+			return channel_await(shared, deadline);
+		if (cycles_since(start) < PAUSE_LIMIT)
+			__builtin_ia32_pause();
+		else
+			sched_yield();
 	}
-	return channel_await(shared, deadline);
+	WRITE_ONCE(shared->to_sentry, MAILBOX_EMPTY);
+	return 0;
 }
 
 static void move_to(const cpu_set_t *cpus)
@@ -101,8 +133,11 @@ static void move_to(const cpu_set_t *cpus)
 	unlocked_host_call(sched_setaffinity(0, sizeof(*cpus), cpus));
 }
 
-static void follow(unsigned cpu)
+static void follow(int cpu)
 {
+	if (cpu == pinned_cpu)
+		return;
+
 	cpu_set_t only;
 
 	CPU_ZERO(&only);
@@ -111,59 +146,60 @@ static void follow(unsigned cpu)
 	move_to(&only);
 }
 
-static void start_spinning(struct seccomp_thread *thread, unsigned guest_cpu)
+static void move_off(int cpu)
 {
 	cpu_set_t others = allowed_cpus;
 
-	CPU_CLR(guest_cpu, &others);
+	CPU_CLR(cpu, &others);
 	pinned_cpu = -1;
-	thread->handoff.spinning = true;
-	thread->handoff.streak = 0;
-	thread->channel.shared->spin_cycles = SPIN_LIMIT;
-	cores_in_use++;
 	move_to(&others);
 }
 
-static void ban_spinning(void)
+static void ban_polling(void)
 {
 	nanoseconds now = clock_now();
 
-	ban_length =
-		now - banned_until < ban_length ? min(2 * ban_length, LONGEST_BAN) : SHORTEST_BAN;
+	ban_length = now - banned_until < 4 * ban_length ? min(2 * ban_length, LONGEST_BAN)
+							 : SHORTEST_BAN;
 	banned_until = now + ban_length;
+	banned = true;
 }
 
-static bool spinning_still_pays(struct seccomp_thread *thread, uint64_t posted_at,
-				unsigned guest_cpu)
+static bool may_poll(struct seccomp_thread *thread, uint64_t posted_at)
 {
-	if ((int64_t)(__builtin_ia32_rdtsc() - posted_at) > CONTENDED_DELAY) {
-		ban_spinning();
-		return false;
-	}
-	return cores_in_use <= core_count &&
-	       (int64_t)(posted_at - thread->handoff.resumed_at) < SPIN_LIMIT &&
-	       (int)guest_cpu != sched_getcpu();
+	uint64_t taken_at = READ_ONCE(thread->channel.shared->order_taken_at);
+
+	if (banned)
+		banned = clock_now() < banned_until;
+	else if (thread->handoff.mode != HANDOFF_ASLEEP && cores_in_use <= core_count &&
+		 (cycles_since(posted_at) > LATE_TURN ||
+		  (int64_t)(taken_at - thread->handoff.resumed_at) > LATE_TURN))
+		ban_polling();
+	return !banned && cores_in_use - (thread->handoff.mode == HANDOFF_APART) <= core_count;
 }
 
 void handoff_review(struct seccomp_thread *thread)
 {
 	struct handoff *handoff = &thread->handoff;
-	unsigned guest_cpu = READ_ONCE(thread->channel.shared->cpu) % CPU_SETSIZE;
+	int guest_cpu = READ_ONCE(thread->channel.shared->cpu) % CPU_SETSIZE;
 	uint64_t posted_at = READ_ONCE(thread->channel.shared->posted_at);
+	int64_t gap = posted_at - handoff->resumed_at;
+	bool apart = handoff->mode == HANDOFF_APART, elsewhere = guest_cpu != sched_getcpu();
+	bool polling = may_poll(thread, posted_at);
+	bool spare_core = polling && cores_in_use - apart < core_count;
 
-	if (handoff->spinning) {
-		counters.calls_while_spinning++;
-		handoff->streak += handoff->streak < PAYING_RUN;
-		if (spinning_still_pays(thread, posted_at, guest_cpu))
-			return;
-		handoff_stop_spinning(thread);
+	handoff->streak = apart || gap < QUICK_CALL_GAP ? handoff->streak + 1 : 0;
+	counters.calls_while_spinning += apart;
+	if (apart && spare_core && elsewhere && gap < POLL_LIMIT)
+		return;
+	/* If the host has parted the two already, there is no move to pay for. */
+	if (!apart && spare_core &&
+	    handoff->streak >= handoff->streak_needed / (elsewhere ? 4 : 1)) {
+		set_mode(thread, HANDOFF_APART);
+		if (!elsewhere)
+			move_off(guest_cpu);
+		return;
 	}
-	handoff->streak = (int64_t)(posted_at - handoff->resumed_at) < QUICK_CALL_GAP
-				  ? handoff->streak + 1
-				  : 0;
-	if (handoff->streak >= handoff->streak_needed && cores_in_use < core_count &&
-	    clock_now() >= banned_until)
-		start_spinning(thread, guest_cpu);
-	else if ((int)guest_cpu != pinned_cpu)
-		follow(guest_cpu);
+	set_mode(thread, polling ? HANDOFF_TOGETHER : HANDOFF_ASLEEP);
+	follow(guest_cpu);
 }

@@ -59,6 +59,7 @@ static struct dispatch seal(struct seccomp_thread *thread, enum stub_ending endi
 	thread->at_fence = false;
 	thread->fence_expected = ending == END_FENCE;
 	handoff_set_idle(&thread->base, false);
+	handoff_prepare(thread);
 	if (thread->grant_count)
 		handoff_stop_spinning(thread);
 	return dispatch;

@@ -33,9 +33,16 @@ struct late_write {
 	uint32_t offset, length, step;
 };
 
-/* Where a server runs. See handoff.c. */
+/* How a guest and its server take turns. See handoff.c. */
+enum handoff_mode {
+	HANDOFF_ASLEEP,
+	HANDOFF_TOGETHER,
+	HANDOFF_APART
+};
+
 struct handoff {
-	bool idle, spinning;
+	enum handoff_mode mode;
+	bool idle;
 	unsigned streak, streak_needed; /* of calls in quick succession */
 	uint64_t resumed_at;
 };
@@ -126,6 +133,8 @@ void seccomp_before_copy(struct platform_thread *base, guest_addr start, size_t 
 void handoff_init(void);
 void handoff_start(struct seccomp_thread *thread);
 void handoff_set_idle(struct platform_thread *base, bool idle);
+/* An order is about to be sent. */
+void handoff_prepare(struct seccomp_thread *thread);
 /* Needs no lock. Waits for an event, as channel_await() does, spinning first if that pays. */
 int handoff_await(struct seccomp_thread *thread, nanoseconds deadline);
 /* May block. After an event from the guest, chooses where the server waits for the next. */

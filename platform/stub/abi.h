@@ -120,14 +120,15 @@ struct channel {
 	/* The order. */
 	uint32_t to_stub own_cache_line;
 	uint32_t step_count, ending;
-	uint32_t spin_cycles; /* how long to spin for the next one */
+	uint32_t poll_cycles;  /* how long to wait for the next without sleeping */
+	uint32_t pause_cycles; /* how much of that to spin for, before yielding */
 
 	/* The event. */
 	uint32_t to_sentry own_cache_line;
 	uint32_t event, cpu, input_count, steps_done;
-	uint32_t calls_answered; /* by the stub itself, since the last order */
-	uint64_t posted_at;	 /* by the time-stamp counter */
-	int64_t result;		 /* of the last step tried */
+	uint32_t calls_answered;	    /* by the stub itself, since the last order */
+	uint64_t order_taken_at, posted_at; /* by the time-stamp counter */
+	int64_t result;			    /* of the last step tried */
 
 	struct user_regs_struct regs own_cache_line;
 	struct stub_input inputs[STUB_INPUTS_MAX];

@@ -38,14 +38,18 @@ static void post(struct channel *channel, enum stub_event event)
 		stub_syscall(SYS_futex, (uint64_t)&channel->to_sentry, FUTEX_WAKE, 1, 0, 0, 0);
 }
 
-static void await_order(struct channel *channel, uint32_t spin_cycles)
+static void await_order(struct channel *channel)
 {
-	uint64_t spin_end = spin_cycles ? __builtin_ia32_rdtsc() + spin_cycles : 0;
+	uint64_t start = __builtin_ia32_rdtsc();
 	uint32_t state;
 
 	while ((state = __atomic_load_n(&channel->to_stub, __ATOMIC_ACQUIRE)) != MAILBOX_POSTED) {
-		if (spin_end && __builtin_ia32_rdtsc() < spin_end)
+		uint64_t waited = __builtin_ia32_rdtsc() - start;
+
+		if (waited < READ_ONCE(channel->pause_cycles))
 			__builtin_ia32_pause();
+		else if (waited < READ_ONCE(channel->poll_cycles))
+			stub_syscall(SYS_sched_yield, 0, 0, 0, 0, 0, 0);
 		else if (state == MAILBOX_AWAITED)
 			stub_syscall(SYS_futex, (uint64_t)&channel->to_stub, FUTEX_WAIT, state, 0,
 				     0, 0);
@@ -53,6 +57,7 @@ static void await_order(struct channel *channel, uint32_t spin_cycles)
 			__sync_bool_compare_and_swap(&channel->to_stub, state, MAILBOX_AWAITED);
 	}
 	channel->to_stub = MAILBOX_EMPTY;
+	channel->order_taken_at = __builtin_ia32_rdtsc();
 }
 
 static long take_step(struct channel *channel, const struct stub_step *step)
@@ -99,10 +104,10 @@ static uint64_t fs_base(void)
 }
 
 /* Takes orders until one resumes the guest. */
-static _Noreturn void obey(struct channel *channel, uint32_t spin_cycles)
+static _Noreturn void obey(struct channel *channel)
 {
-	for (;; spin_cycles = channel->spin_cycles) {
-		await_order(channel, spin_cycles);
+	for (;;) {
+		await_order(channel);
 		if ((!channel->step_count || take_steps(channel)) && channel->ending == END_RESUME)
 			break;
 		if (channel->ending == END_REPLY)
@@ -118,10 +123,8 @@ static _Noreturn void obey(struct channel *channel, uint32_t spin_cycles)
 
 static _Noreturn void report(struct channel *channel, enum stub_event event)
 {
-	uint32_t spin_cycles = channel->spin_cycles;
-
 	post(channel, event);
-	obey(channel, spin_cycles);
+	obey(channel);
 }
 
 void stub_serve(struct channel *channel)
@@ -129,7 +132,7 @@ void stub_serve(struct channel *channel)
 	/* Under ptrace, which never resumes from here, the processor may lack the instruction. */
 	if (channel->signal_frame_size)
 		__builtin_ia32_wrgsbase64((uint64_t)channel);
-	obey(channel, 0);
+	obey(channel);
 }
 
 static const uint32_t *own_answer(const struct channel *channel, uint64_t number)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/file.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/task.h"
 
@@ -16,12 +17,32 @@ static bool is_user_range(guest_addr start, size_t size)
 	return size <= MM_USER_END && start <= MM_USER_END - size;
 }
 
-/* Only private anonymous memory cannot fault: a page of a file may lie past its end. */
+/*
+ * A page past the end of its file faults. A program's own data is taken to stay within its file;
+ * a shared mapping's file may well be cut short, so those writes are made at once.
+ */
+static bool is_safe_to_write(const struct vma *vma, guest_addr end)
+{
+	if (!(vma->prot & PROT_WRITE) || (vma->flags & VMA_SHARED))
+		return false;
+	return vma_is_anonymous(vma) ||
+	       vma->offset + (min(end, vma->end) - vma->start) <=
+		       align_up((uint64_t)vma->file->inode->attr.size, PAGE_SIZE);
+}
+
 static bool write_cannot_fault(struct mm *mm, guest_addr to, size_t size)
 {
-	const struct vma *vma = mm_find(mm, to);
+	guest_addr end = to + size;
 
-	return vma && vma->prot & PROT_WRITE && vma_is_anonymous(vma) && size <= vma->end - to;
+	for (struct vma *vma = mm_find(mm, to); end > to && vma && vma->start <= to;
+	     vma = vma_next(vma)) {
+		if (!is_safe_to_write(vma, end))
+			break;
+		if (end <= vma->end)
+			return true;
+		to = vma->end;
+	}
+	return false;
 }
 
 static size_t write_now(struct task *task, guest_addr to, const void *from, size_t size)

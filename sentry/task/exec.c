@@ -96,6 +96,8 @@ static int start_program(struct task *task, struct program *program, struct exec
 	timers_exec(process);
 	fd_table_close_on_exec(task->files);
 	name_after_program(task, program->path);
+	platform_set_title(task->thread, program->arguments.text.bytes,
+			   program->arguments.text.length);
 	assume_identity(task, identity, program);
 	program->secure = identity->secure;
 	return loader_load(task, program);

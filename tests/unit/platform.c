@@ -217,8 +217,8 @@ static bool jump_to_stub_syscall(struct host_call call)
 static void no_syscall_number_gets_past_the_stub(void **state)
 {
 	for (uint32_t number = 0; number < SYSCALL_NUMBER_LIMIT; number++) {
-		bool listed = number == SYS_rt_sigreturn || number == SYS_URETPROBE ||
-			      number == SYS_UPROBE;
+		bool listed = number == SYS_sched_yield || number == SYS_rt_sigreturn ||
+			      number == SYS_URETPROBE || number == SYS_UPROBE;
 
 		if (jump_to_stub_syscall((struct host_call){ number }) && !listed)
 			fail_msg("syscall %u reached the host", number);
