@@ -12,15 +12,15 @@
 #include "runsc-compat/policy/flags.h"
 
 static const struct command *const commands[] = {
-	&command_do,	    &command_cp,       &command_stop,	 &command_diff,
-	&command_apply,	    &command_discard,  &command_init,	 &command_trust,
-	&command_why,	    &command_doctor,   &command_run,	 &command_create,
-	&command_start,	    &command_exec,     &command_kill,	 &command_wait,
-	&command_delete,    &command_state,    &command_list,	 &command_ps,
-	&command_events,    &command_pause,    &command_resume,	 &command_update,
-	&command_approvals, &command_audit,    &command_spec,	 &command_features,
-	&command_profile,   &command_syscalls, &command_install, &command_uninstall,
-	&command_bench,
+	&command_do,	    &command_mcp,	&command_cp,	   &command_stop,
+	&command_diff,	    &command_apply,	&command_discard,  &command_init,
+	&command_trust,	    &command_why,	&command_doctor,   &command_run,
+	&command_create,    &command_start,	&command_exec,	   &command_kill,
+	&command_wait,	    &command_delete,	&command_state,	   &command_list,
+	&command_ps,	    &command_events,	&command_pause,	   &command_resume,
+	&command_update,    &command_approvals, &command_audit,	   &command_spec,
+	&command_features,  &command_profile,	&command_syscalls, &command_install,
+	&command_uninstall, &command_bench,
 };
 
 static void print_help(void)

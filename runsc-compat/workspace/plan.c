@@ -46,9 +46,6 @@ int plan_describe(struct plan *plan, char **operands)
 		return -1;
 	if (settings.persist && keep_home(config, workspace_path(plan->workspace, "home")))
 		return -1;
-	if (settings.overlay &&
-	    overlay_configure(config, policy->project, workspace_path(plan->workspace, "overlay")))
-		return -1;
 	if (plan_needs_cgroup(plan) && options.ignore_cgroups)
 		return fail("--memory and --cpus need a cgroup; drop them, or --ignore-cgroups");
 	plan->described = true;
@@ -120,8 +117,6 @@ static int create_container(const struct plan *plan, struct container *container
 	config.bundle = plan->workspace ? plan->workspace->directory : "";
 	config.cgroups_path = "";
 	options.systemd_cgroup |= user_has_systemd();
-	if (settings.persist && make_directories(workspace_path(plan->workspace, "home"), 0700))
-		return fail_errno("cannot make a home in %s", plan->workspace->directory);
 	return record_process(&config) ?: container_create(container, id, &config);
 }
 
@@ -159,6 +154,19 @@ static int launch_with_what_works(struct plan *plan, struct launch *launch, cons
 	return launch_once(plan, launch, id);
 }
 
+/* At each start, since a reset or `picket apply` may have removed these directories. */
+static int provide_storage(struct plan *plan)
+{
+	struct config *config = &plan->config;
+
+	if (settings.persist && make_directories(workspace_path(plan->workspace, "home"), 0700))
+		return fail_errno("cannot make a home in %s", plan->workspace->directory);
+	if (!settings.overlay)
+		return 0;
+	return overlay_configure(config, config->policy->project,
+				 workspace_path(plan->workspace, "overlay"));
+}
+
 static int publish_ports(int control)
 {
 	for (size_t i = 0; i < settings.published.count; i++) {
@@ -182,7 +190,8 @@ int plan_launch(struct plan *plan, struct launch *launch, const char *id)
 		.journal_fd = plan->journal ?: -1,
 	};
 
-	if (!warden_prepare(&plan->config, clerk) && !launch_with_what_works(plan, launch, id)) {
+	if (!provide_storage(plan) && !warden_prepare(&plan->config, clerk) &&
+	    !launch_with_what_works(plan, launch, id)) {
 		if (!publish_ports(launch->control))
 			return 0;
 		if (id)
