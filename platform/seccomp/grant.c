@@ -34,9 +34,16 @@ struct listener *listener_create(int fd)
 	ref_init(&listener->ref);
 	list_init(&listener->followers);
 	listener->fd = fd;
-	/* Hosts before 6.6 refuse this, and are only slower. */
-	ioctl(fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 	return listener;
+}
+
+/* Hosts before 6.6 refuse this, and are only slower. */
+void listener_wake_here(struct listener *listener, bool here)
+{
+	if (listener->wakes_here != here)
+		ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS,
+		      here ? SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP : 0);
+	listener->wakes_here = here;
 }
 
 void listener_put(struct listener *listener)
@@ -153,6 +160,15 @@ static bool is_served(const struct seccomp_thread *thread)
 	       (!thread->fence_expected && thread->granted == thread->grant_count);
 }
 
+static void pass_on_receiving(struct listener *listener)
+{
+	struct seccomp_thread *next =
+		list_first(&listener->followers, struct seccomp_thread, follower_link);
+
+	if (next && !listener->has_receiver)
+		sleeper_wake(&next->base.sleeper);
+}
+
 /* Answering may give the stub this core, so it is done without the lock. */
 static void receive_until_served(struct seccomp_thread *thread, struct listener *listener)
 {
@@ -166,6 +182,7 @@ static void receive_until_served(struct seccomp_thread *thread, struct listener 
 		thread_wait_begin(&thread->base);
 		if (verdict != NO_ANSWER)
 			answer(listener, id, verdict);
+		handoff_await_listener(thread, listener->fd);
 
 		int error =
 			host_result(ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, &notification));
@@ -178,8 +195,7 @@ static void receive_until_served(struct seccomp_thread *thread, struct listener 
 	} while (!is_served(thread));
 
 	listener->has_receiver = false;
-	list_for_each(struct seccomp_thread, follower, &listener->followers, follower_link)
-		sleeper_wake(&follower->base.sleeper);
+	pass_on_receiving(listener);
 	if (verdict == NO_ANSWER)
 		return;
 	kernel_unlock();
@@ -199,6 +215,8 @@ void grants_serve(struct seccomp_thread *thread)
 		list_append(&listener->followers, &thread->follower_link);
 		sleeper_sleep(&thread->base.sleeper, NO_DEADLINE);
 		list_remove(&thread->follower_link);
+		if (is_served(thread))
+			pass_on_receiving(listener);
 	}
 }
 

@@ -5,8 +5,8 @@
  *
  *  - Together, the server follows its guest's core, and each yields it to the other.
  *  - Apart, each spins on a core of its own. That is many times quicker again, but takes a spare
- *    core, and a grant ends it. A server moves away only after a streak of quick calls, and asks
- *    for a longer streak each time that the move fails to pay.
+ *    core, and a grant has to wake the guest's. A server moves away only after a streak of quick
+ * calls, and asks for a longer streak each time that the move fails to pay.
  *
  * A yield to a third thread loses a whole time slice. So when guests outnumber the cores, or a turn
  * comes late because of work outside the sandbox, both sides sleep on a futex instead. They also do
@@ -14,6 +14,7 @@
  *
  * The stub's CPU number and time stamps are claims. A lie can only cost speed.
  */
+#include <poll.h>
 #include <sched.h>
 
 #include "platform/seccomp/seccomp.h"
@@ -24,6 +25,8 @@ enum {
 	PAUSE_LIMIT = 20000,
 	POLL_LIMIT = 400000,
 	LATE_TURN = 1500000,
+	SWITCH_COST = 12000,
+	CREDIT_MAX = 64 * SWITCH_COST,
 };
 
 enum {
@@ -61,6 +64,11 @@ static int64_t cycles_since(uint64_t stamp)
 	return __builtin_ia32_rdtsc() - stamp;
 }
 
+static unsigned cores_used_by(const struct handoff *handoff)
+{
+	return handoff->idle ? 0 : handoff->mode == HANDOFF_APART ? 2 : 1;
+}
+
 static void set_mode(struct seccomp_thread *thread, enum handoff_mode mode)
 {
 	struct handoff *handoff = &thread->handoff;
@@ -73,18 +81,13 @@ static void set_mode(struct seccomp_thread *thread, enum handoff_mode mode)
 	else if (handoff->mode == HANDOFF_APART)
 		handoff->streak_needed =
 			max_t(unsigned, handoff->streak_needed / 2, SHORTEST_STREAK);
-	cores_in_use += (mode == HANDOFF_APART) - (handoff->mode == HANDOFF_APART);
+	cores_in_use -= cores_used_by(handoff);
 	handoff->mode = mode;
+	cores_in_use += cores_used_by(handoff);
 	handoff->streak = 0;
+	handoff->credit = CREDIT_MAX / 2;
 	thread->channel.shared->pause_cycles = mode == HANDOFF_APART ? PAUSE_LIMIT : 0;
 	thread->channel.shared->poll_cycles = mode == HANDOFF_ASLEEP ? 0 : POLL_LIMIT;
-}
-
-void handoff_stop_spinning(struct seccomp_thread *thread)
-{
-	if (thread->handoff.mode == HANDOFF_APART)
-		set_mode(thread, HANDOFF_TOGETHER);
-	thread->handoff.streak = 0;
 }
 
 void handoff_set_idle(struct platform_thread *base, bool idle)
@@ -93,10 +96,9 @@ void handoff_set_idle(struct platform_thread *base, bool idle)
 
 	if (thread->handoff.idle == idle)
 		return;
+	cores_in_use -= cores_used_by(&thread->handoff);
 	thread->handoff.idle = idle;
-	cores_in_use += idle ? -1 : 1;
-	if (idle)
-		handoff_stop_spinning(thread);
+	cores_in_use += cores_used_by(&thread->handoff);
 	/* Under a quota, polling through a wait would use up time that the guest could have had. */
 	if (idle && platform_options.cpu_budget)
 		set_mode(thread, HANDOFF_ASLEEP);
@@ -104,7 +106,19 @@ void handoff_set_idle(struct platform_thread *base, bool idle)
 
 void handoff_prepare(struct seccomp_thread *thread)
 {
+	handoff_set_idle(&thread->base, false);
 	thread->handoff.resumed_at = __builtin_ia32_rdtsc();
+	thread->handoff.had_grants = thread->grant_count > 0;
+}
+
+void handoff_await_listener(struct seccomp_thread *thread, int fd)
+{
+	uint64_t start = __builtin_ia32_rdtsc();
+	struct pollfd listener = { .fd = fd, .events = POLLIN };
+
+	while (thread->handoff.mode == HANDOFF_APART && cycles_since(start) < QUICK_CALL_GAP &&
+	       !poll(&listener, 1, 0))
+		;
 }
 
 int handoff_await(struct seccomp_thread *thread, nanoseconds deadline)
@@ -165,32 +179,40 @@ static void ban_polling(void)
 	banned = true;
 }
 
-static bool may_poll(struct seccomp_thread *thread, uint64_t posted_at)
+static bool may_poll(const struct handoff *handoff, int64_t longest_wait)
 {
-	uint64_t taken_at = READ_ONCE(thread->channel.shared->order_taken_at);
-
 	if (banned)
 		banned = clock_now() < banned_until;
-	else if (thread->handoff.mode != HANDOFF_ASLEEP && cores_in_use <= core_count &&
-		 (cycles_since(posted_at) > LATE_TURN ||
-		  (int64_t)(taken_at - thread->handoff.resumed_at) > LATE_TURN))
+	else if (handoff->mode != HANDOFF_ASLEEP && cores_in_use <= core_count &&
+		 longest_wait > LATE_TURN)
 		ban_polling();
-	return !banned && cores_in_use - (thread->handoff.mode == HANDOFF_APART) <= core_count;
+	return !banned && cores_in_use - (handoff->mode == HANDOFF_APART) <= core_count;
+}
+
+/* Each call apart saves a context switch, and each wake of the guest's core costs what it took. */
+static bool is_in_credit(struct handoff *handoff, int64_t wake_time)
+{
+	handoff->credit += SWITCH_COST - min_t(uint64_t, wake_time, CREDIT_MAX / 2) +
+			   (handoff->had_grants ? SWITCH_COST : 0);
+	handoff->credit = min_t(int64_t, handoff->credit, CREDIT_MAX);
+	return handoff->credit > 0;
 }
 
 void handoff_review(struct seccomp_thread *thread)
 {
+	const struct channel *shared = thread->channel.shared;
 	struct handoff *handoff = &thread->handoff;
-	int guest_cpu = READ_ONCE(thread->channel.shared->cpu) % CPU_SETSIZE;
-	uint64_t posted_at = READ_ONCE(thread->channel.shared->posted_at);
-	int64_t gap = posted_at - handoff->resumed_at;
+	int guest_cpu = READ_ONCE(shared->cpu) % CPU_SETSIZE;
+	uint64_t posted_at = READ_ONCE(shared->posted_at), left_at = READ_ONCE(shared->left_at);
+	int64_t wake_time = max((int64_t)(left_at - handoff->resumed_at), 0L);
 	bool apart = handoff->mode == HANDOFF_APART, elsewhere = guest_cpu != sched_getcpu();
-	bool polling = may_poll(thread, posted_at);
+	bool polling = may_poll(handoff,
+				max(cycles_since(posted_at), handoff->had_grants ? 0 : wake_time));
 	bool spare_core = polling && cores_in_use - apart < core_count;
 
-	handoff->streak = apart || gap < QUICK_CALL_GAP ? handoff->streak + 1 : 0;
+	handoff->streak = apart || posted_at - left_at < QUICK_CALL_GAP ? handoff->streak + 1 : 0;
 	counters.calls_while_spinning += apart;
-	if (apart && spare_core && elsewhere && gap < POLL_LIMIT)
+	if (apart && spare_core && elsewhere && is_in_credit(handoff, wake_time))
 		return;
 	/* If the host has parted the two already, there is no move to pay for. */
 	if (!apart && spare_core &&

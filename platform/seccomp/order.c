@@ -58,10 +58,10 @@ static struct dispatch seal(struct seccomp_thread *thread, enum stub_ending endi
 	thread->data_used = 0;
 	thread->at_fence = false;
 	thread->fence_expected = ending == END_FENCE;
-	handoff_set_idle(&thread->base, false);
 	handoff_prepare(thread);
-	if (thread->grant_count)
-		handoff_stop_spinning(thread);
+	if (thread->grant_count || dispatch.release_fence)
+		listener_wake_here(space_of(thread)->listener,
+				   thread->handoff.mode != HANDOFF_APART);
 	return dispatch;
 }
 

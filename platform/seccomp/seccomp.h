@@ -8,7 +8,7 @@
 struct listener {
 	struct ref ref;
 	int fd;
-	bool has_receiver;
+	bool has_receiver, wakes_here;
 	struct list followers; /* threads whose servers wait for the receiver to do their work */
 };
 
@@ -42,8 +42,9 @@ enum handoff_mode {
 
 struct handoff {
 	enum handoff_mode mode;
-	bool idle;
+	bool idle, had_grants;
 	unsigned streak, streak_needed; /* of calls in quick succession */
+	int64_t credit;			/* the cycles that being apart has saved of late */
 	uint64_t resumed_at;
 };
 
@@ -91,6 +92,8 @@ void seccomp_release(struct platform_thread *base, bool last);
 /* grant.c */
 
 struct listener *listener_create(int fd);
+/* Chooses whether an answer pulls the stub to the core that gives it. */
+void listener_wake_here(struct listener *listener, bool here);
 void listener_put(struct listener *listener);
 void grant_add(struct seccomp_thread *thread, struct host_call call, struct host_fd *file);
 /* May block. Answers notifications until the expected calls and fence have come, or a halt. */
@@ -139,5 +142,5 @@ void handoff_prepare(struct seccomp_thread *thread);
 int handoff_await(struct seccomp_thread *thread, nanoseconds deadline);
 /* May block. After an event from the guest, chooses where the server waits for the next. */
 void handoff_review(struct seccomp_thread *thread);
-/* The stub is about to block in the host, where spinning cannot help. */
-void handoff_stop_spinning(struct seccomp_thread *thread);
+/* Needs no lock. Spins until a notification is waiting, if that pays. */
+void handoff_await_listener(struct seccomp_thread *thread, int fd);

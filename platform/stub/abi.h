@@ -126,9 +126,9 @@ struct channel {
 	/* The event. */
 	uint32_t to_sentry own_cache_line;
 	uint32_t event, cpu, input_count, steps_done;
-	uint32_t calls_answered;	    /* by the stub itself, since the last order */
-	uint64_t order_taken_at, posted_at; /* by the time-stamp counter */
-	int64_t result;			    /* of the last step tried */
+	uint32_t calls_answered;     /* by the stub itself, since the last order */
+	uint64_t left_at, posted_at; /* by the time-stamp counter */
+	int64_t result;		     /* of the last step tried */
 
 	struct user_regs_struct regs own_cache_line;
 	struct stub_input inputs[STUB_INPUTS_MAX];

@@ -57,7 +57,6 @@ static void await_order(struct channel *channel)
 			__sync_bool_compare_and_swap(&channel->to_stub, state, MAILBOX_AWAITED);
 	}
 	channel->to_stub = MAILBOX_EMPTY;
-	channel->order_taken_at = __builtin_ia32_rdtsc();
 }
 
 static long take_step(struct channel *channel, const struct stub_step *step)
@@ -116,6 +115,7 @@ static _Noreturn void obey(struct channel *channel)
 			stub_syscall(STUB_FENCE_CALL, 0, 0, 0, 0, 0, 0);
 	}
 	channel->calls_answered = 0;
+	channel->left_at = __builtin_ia32_rdtsc();
 	if (channel->regs.fs_base != fs_base())
 		__builtin_ia32_wrfsbase64(channel->regs.fs_base);
 	stub_resume(channel);
