@@ -13,16 +13,24 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
 #include "runsc-compat/overlay/changes.h"
 #include "warden/policy/policy.h"
 
 #define TRANSFER_SIZE (1 << 30)
 
+/* Both are relative, and "" is the project. */
+static bool is_within(const char *path, const char *directory)
+{
+	size_t length = strlen(directory);
+
+	return !length ||
+	       (!strncmp(path, directory, length) && (!path[length] || path[length] == '/'));
+}
+
 /* The directories above a chosen path must exist, and what has their names must go. */
 static bool leads_to(const struct change *change, const char *path)
 {
-	return pathname_is_within(path, change->path) &&
+	return is_within(path, change->path) &&
 	       (change_is_directory(change) ? change->kind == CHANGE_ADDED
 					    : change->kind == CHANGE_DELETED);
 }
@@ -33,7 +41,7 @@ static void choose_path(struct changes *changes, const char *path)
 
 	for (size_t i = 0; i < changes->count; i++) {
 		struct change *change = &changes->items[i];
-		bool within = !path[0] || pathname_is_within(change->path, path);
+		bool within = is_within(change->path, path);
 
 		found |= within;
 		if (within || leads_to(change, path))
@@ -194,11 +202,17 @@ static void run_pass(const struct store *store, struct change *change,
 		     int (*pass)(const struct store *, const struct change *, int))
 {
 	scoped_close int parent = open_parent_beneath(store->lower, change->path);
+	struct stat status;
+	/* A file can be rewritten in a read-only directory, but replacing it needs more. */
+	bool opened = parent >= 0 && !fstat(parent, &status) && !(status.st_mode & S_IWUSR) &&
+		      !fchmodat(parent, ".", status.st_mode | S_IWUSR, 0);
 
 	if (parent < 0 || pass(store, change, parent))
 		refuse(change, explain_errno());
 	else
 		change->state = APPLIED;
+	if (opened)
+		fchmodat(parent, ".", status.st_mode, 0);
 }
 
 /* A directory is emptied before it goes, and filled before it gets a mode that may close it. */

@@ -257,18 +257,33 @@ static int remove_upper(struct slot *slot, struct overlay_node *node)
 	return layer_remove(slot->task, slot->upper);
 }
 
+/* A policy may refuse a directory's whiteout. What was deleted from it must stay deleted. */
+static void restore_empty(const struct slot *slot, const struct attributes *attr)
+{
+	struct inode_request request = { attr->mode, attr->uid, attr->gid };
+	scoped_dentry struct dentry *upper =
+		layer_create(slot->task, slot->parent->upper, slot->name, &request);
+
+	if (!is_err(upper))
+		keep_apart(slot, upper);
+}
+
 static int remove_locked(struct task *task, struct dentry *victim)
 {
+	struct overlay_node *node = overlay_node_of(victim->inode);
 	scoped_slot struct slot slot = { 0 };
 	int error = slot_find(&slot, task, victim->parent, victim->name)
 			    ?: prepare_victim(&slot, victim);
 
 	if (!error && slot.upper)
-		error = remove_upper(&slot, overlay_node_of(victim->inode));
-	if (!error)
-		error = hide_lower(&slot);
+		error = remove_upper(&slot, node);
+	if (error)
+		return error;
+	error = hide_lower(&slot);
 	if (!error)
 		note_removed(victim);
+	else if (node->upper && inode_is_directory(victim->inode))
+		restore_empty(&slot, &victim->inode->attr);
 	return error;
 }
 
