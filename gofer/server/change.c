@@ -87,7 +87,7 @@ static long serve_create(struct gofer_exchange *exchange)
 	const struct gofer_create *request = exchange->body;
 	struct gofer_entry *entry = gofer_reply(exchange, sizeof(*entry));
 	scoped_place struct gofer_place place = { 0 };
-	int error = gofer_place_take(exchange, request->directory, GOFER_INTENT_WRITE, &place);
+	int error = gofer_place_take(exchange, request->directory, GOFER_INTENT_CREATE, &place);
 
 	if (!error)
 		error = guard_obstacle(&place, request->mode);

@@ -45,8 +45,7 @@ int gofer_set_policy(const struct policy *chosen)
 	programs = new_array(struct program, policy->rule_count + 1);
 	if (!programs)
 		return -ENOMEM;
-	policy_for_each(rule, policy, RULE_EXEC)
-	{
+	policy_for_each(rule, policy, RULE_EXEC) {
 		struct stat status;
 
 		/* One that is not there yet is still refused by name. */
@@ -145,12 +144,17 @@ static struct policy_decision check_program(const char *path,
 	return decision;
 }
 
-static int refuse_hidden(const struct gofer_place *place, const struct policy_rule *rule)
+static bool exists(const struct gofer_place *place)
 {
 	struct gofer_attributes attributes;
 
+	return gofer_attributes_read(place->node->fd, place->name, &attributes) == 0;
+}
+
+static int refuse_hidden(const struct gofer_place *place, const struct policy_rule *rule)
+{
 	/* Looking for what is not there anyway is nothing to tell the user about. */
-	if (gofer_attributes_read(place->node->fd, place->name, &attributes) == 0)
+	if (exists(place))
 		deny(&(struct action){ place->path.bytes, POLICY_SEE }, rule);
 	return -ENOENT;
 }
@@ -161,6 +165,14 @@ static int guard_change(const struct gofer_place *place, enum gofer_intent inten
 	struct policy_decision decision = policy_check_path(policy, action.path, POLICY_CHANGE);
 	struct policy_decision program = check_program(action.path, NULL);
 
+	/* open() tries to make a file before it looks: that is nothing to ask about or to record.
+	 */
+	if (intent == GOFER_INTENT_CREATE && *place->name &&
+	    (decision.verdict != POLICY_ALLOW || program.verdict != POLICY_ALLOW ||
+	     event_is_attached()) &&
+	    policy_check_path(policy, action.path, POLICY_SEE).verdict == POLICY_ALLOW &&
+	    exists(place))
+		return -EEXIST;
 	if (gofer_export_covering(place->node->export, action.path)->read_only)
 		return -EROFS;
 	if (program.verdict != POLICY_ALLOW)
@@ -172,7 +184,8 @@ static int guard_change(const struct gofer_place *place, enum gofer_intent inten
 
 static bool changes(enum gofer_intent intent)
 {
-	return intent == GOFER_INTENT_WRITE || intent == GOFER_INTENT_MOVE;
+	return intent == GOFER_INTENT_WRITE || intent == GOFER_INTENT_CREATE ||
+	       intent == GOFER_INTENT_MOVE;
 }
 
 int guard_place(const struct gofer_place *place, enum gofer_intent intent)

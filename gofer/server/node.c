@@ -185,6 +185,33 @@ static int reopen(struct gofer_node *node)
 	return error;
 }
 
+/* Opens a node's closed ancestors from the top down, and then the node. A rename may foil that. */
+static int reopen_chain(struct gofer_node *node)
+{
+	size_t count = 1;
+	int error = 0;
+
+	for (const struct gofer_node *step = node->parent; step->fd < 0; step = step->parent)
+		count++;
+
+	scoped_free struct gofer_node **chain = new_array(struct gofer_node *, count);
+
+	if (!chain)
+		return -ENOMEM;
+	/* Counting as a child keeps each alive, but not open. */
+	for (size_t i = count; i-- > 0; node = node->parent) {
+		chain[i] = node;
+		node->children++;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!error && chain[i]->fd < 0 && chain[i]->parent->fd >= 0)
+			error = reopen(chain[i]);
+		chain[i]->children--;
+		collect(chain[i]);
+	}
+	return error;
+}
+
 struct gofer_node *gofer_node_use(gofer_handle handle)
 {
 	LOCK_TABLE();
@@ -194,12 +221,7 @@ struct gofer_node *gofer_node_use(gofer_handle handle)
 		return err_ptr(-EBADF);
 	start_using(node);
 	while (node->fd < 0) {
-		struct gofer_node *highest_closed = node;
-
-		while (highest_closed->parent->fd < 0)
-			highest_closed = highest_closed->parent;
-
-		int error = reopen(highest_closed);
+		int error = reopen_chain(node);
 
 		if (error) {
 			stop_using(node);

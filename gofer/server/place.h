@@ -10,8 +10,9 @@
 enum gofer_intent {
 	GOFER_INTENT_INSPECT, /* names and attributes */
 	GOFER_INTENT_READ,
-	GOFER_INTENT_RUN,     /* to read, for an exec that will be reported */
-	GOFER_INTENT_WRITE,   /* content, attributes, or the name itself */
+	GOFER_INTENT_RUN,   /* to read, for an exec that will be reported */
+	GOFER_INTENT_WRITE, /* content, attributes, or the name itself */
+	GOFER_INTENT_CREATE,
 	GOFER_INTENT_MOVE,    /* either end of a rename or a link; guard_move() has to follow */
 	GOFER_INTENT_CONNECT, /* to a socket, which a read-only mount allows */
 };

@@ -7,7 +7,7 @@
 start_guest() {
 	mkdir project
 	cd project || exit
-	coproc GUEST { picket 'do' -- bash -c 'while read -r line; do echo $(eval "$line" 2>&1); done'; }
+	coproc GUEST { "${launcher:-picket}" 'do' -- bash -c 'while read -r line; do echo $(eval "$line" 2>&1); done'; }
 }
 
 guest() {
@@ -38,6 +38,17 @@ test_the_guest_sees_each_host_edit_at_once() {
 	ln -sfn other link
 	rm file
 	guest_sees 'ls; readlink link' 'link other'
+}
+
+# The limit is that of a user namespace of its own.
+picket_without_inotify() {
+	timeout "$STEP_LIMIT" unshare --map-root-user sh -c \
+		'echo 0 >/proc/sys/user/max_inotify_instances && exec "$@"' - "$PICKET" "$@"
+}
+
+test_the_guest_sees_host_edits_without_inotify_too() {
+	picket_without_inotify --version || skip "it needs a user namespace whose limits can be set"
+	launcher=picket_without_inotify test_the_guest_sees_each_host_edit_at_once
 }
 
 test_the_guest_follows_directories_that_the_host_replaces() {

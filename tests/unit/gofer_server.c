@@ -12,6 +12,7 @@
 enum {
 	WRITABLE,
 	READ_ONLY,
+	NOT_LOCAL,
 	PROCESSES
 };
 
@@ -203,6 +204,25 @@ static void a_long_listing_comes_in_pieces(void **state)
 	assert_int_equal(count, FILES);
 }
 
+/* sysfs stands in for a remote file system, whose listings go through io_uring where there is one.
+ */
+static void a_listing_that_is_not_local_has_its_attributes(void **state)
+{
+	static uint64_t reply[GOFER_DATA_MAX / sizeof(uint64_t)];
+	const struct gofer_listed *listed = (const void *)reply;
+	const struct gofer_list_record *first = (const void *)(listed + 1);
+	struct gofer_list request;
+
+	assert_int_equal(attach(NOT_LOCAL, &request.directory), 0);
+	request.position = 0;
+	assert_int_equal(
+		gofer_call(&(struct gofer_call){ GOFER_LIST, GOFER_BODY(&request),
+						 .data = { string("") }, GOFER_REPLY(&reply) }),
+		0);
+	assert_true(listed->count > 0);
+	assert_true(first->attributes.links > 0 && first->attributes.mode & S_IRUSR);
+}
+
 static void facts_are_given_only_about_stubs(void **state)
 {
 	scoped_text struct text text = { 0 };
@@ -257,6 +277,7 @@ static void add_exports(void)
 {
 	gofer_export_add(open("rw", O_PATH), false, "/rw");
 	gofer_export_add(open("ro", O_PATH), true, "/ro");
+	gofer_export_add(open("/sys/devices", O_PATH), true, "/sys/devices");
 	gofer_export_add(open("/proc", O_PATH), true, "/proc");
 }
 
@@ -284,6 +305,7 @@ int main(void)
 		cmocka_unit_test(a_pinned_file_outlives_its_name),
 		cmocka_unit_test(directories_outnumber_descriptors_across_a_rename),
 		cmocka_unit_test(a_long_listing_comes_in_pieces),
+		cmocka_unit_test(a_listing_that_is_not_local_has_its_attributes),
 		cmocka_unit_test(facts_are_given_only_about_stubs),
 		cmocka_unit_test(malformed_requests_are_answered),
 		cmocka_unit_test(random_requests_leave_it_serving),
