@@ -211,8 +211,8 @@ static void run_pass(const struct store *store, struct change *change,
 		refuse(change, explain_errno());
 	else
 		change->state = APPLIED;
-	if (opened)
-		fchmodat(parent, ".", status.st_mode, 0);
+	if (opened && fchmodat(parent, ".", status.st_mode, 0))
+		log_warning("cannot make the directory of %s read-only again", change->path);
 }
 
 /* A directory is emptied before it goes, and filled before it gets a mode that may close it. */
