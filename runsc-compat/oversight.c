@@ -7,11 +7,11 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "runsc-compat/companion.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/files.h"
 #include "runsc-compat/options.h"
-#include "warden/desk.h"
 #include "warden/event_message.h"
 #include "warden/placeholder.h"
 
@@ -23,7 +23,7 @@ static const char *const trust_variables[] = {
 	"PIP_CERT",	 "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO",
 };
 
-int secrets_add_placeholders(const struct strings *variables, struct process_config *process)
+static int secrets_add_placeholders(const struct strings *variables, struct process_config *process)
 {
 	for (size_t i = 0; i < variables->count; i++)
 		environment_set(&process->environment,
@@ -53,6 +53,7 @@ static void forget_secret(const char *variable)
 {
 	char *value = getenv(variable);
 
+	ensure(value);
 	explicit_bzero(value, strlen(value));
 	value[0] = '*';
 }
@@ -71,7 +72,7 @@ int secrets_prepare(const struct strings *variables, struct process_config *proc
 	return secrets_add_placeholders(variables, process) ?: take_fd(&fd);
 }
 
-int trust_add_variables(struct process_config *process)
+static int trust_add_variables(struct process_config *process)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(trust_variables); i++)
 		environment_set(&process->environment,
@@ -166,9 +167,4 @@ void clerk_finish(int socket)
 	shutdown(socket, SHUT_WR);
 	TEMP_FAILURE_RETRY(read(socket, &nothing, sizeof(nothing)));
 	close(socket);
-}
-
-const char *clerk_key_directory(void)
-{
-	return desk_directory();
 }

@@ -7,17 +7,13 @@
 #include "runsc-compat/config/config.h"
 
 /*
- * Moves the values of these variables out of this process's environment, leaving no copy in its
+ * Takes the values of these variables from this process's environment, leaving no copy in its
  * memory, and gives the guest a placeholder for each. Returns a descriptor for the warden alone:
  * close it once that has started.
  */
 int secrets_prepare(const struct strings *variables, struct process_config *process);
 
-/* For a process that joins a running sandbox: the placeholders, and the variables of the next. */
-int secrets_add_placeholders(const struct strings *variables, struct process_config *process);
-int trust_add_variables(struct process_config *process);
-
-#define TRUST_GUEST_PATH "/run/picket/ca-certificates.crt"
+#define TRUST_GUEST_PATH "/run/picket-ca.crt"
 
 /*
  * For a policy with secrets, methods or paths. Makes an empty host file for the warden to fill,
@@ -45,6 +41,3 @@ struct clerk_request {
 int clerk_start(const struct clerk_request *request);
 /* For a foreground run whose sandbox and warden have ended: closes `socket` and waits for that. */
 void clerk_finish(int socket);
-
-/* Holds the key that signs audit logs. No guest may see into it. NULL on failure. */
-const char *clerk_key_directory(void);

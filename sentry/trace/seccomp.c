@@ -211,6 +211,7 @@ static uint32_t judge(struct guest_filter *chain, const struct seccomp_data *dat
 	unsigned number = data->nr;
 	bool by_number = number < CACHED_SYSCALLS;
 
+	ensure(chain);
 	for (const struct guest_filter *filter = chain; filter; filter = filter->older) {
 		size_t read_end;
 		uint32_t opinion = bpf_run(filter->program, data, &read_end);

@@ -88,6 +88,22 @@ test_log_records_a_run_and_shows_it_as_text() {
 	fails grep -q '[^[:print:]]' <<<"$output"
 }
 
+test_nothing_goes_unrecorded_once_the_clerk_is_gone() {
+	mkdir project home
+	user picket "do" --audit-log ../log --allow-host localhost:8080 -- python3 -c "
+import os, socket, time
+open('ready', 'w').close()
+while not os.path.exists('go'): time.sleep(0.05)
+print(socket.socket().connect_ex(('127.0.0.1', 8080)) != 0)" >output &
+	eventually test -e project/ready
+	kill -KILL "$(pgrep -f "^$scratch/bin/picket-clerk")"
+	eventually eval '! pgrep -f "^$scratch/bin/picket-clerk"'
+	touch project/go
+	wait $!
+	equal "$(<output)" True
+	exits 1 user picket audit verify ../log
+}
+
 # damaged SED-SCRIPT COMPLAINT
 damaged() {
 	sed "$1" log >copy

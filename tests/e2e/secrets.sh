@@ -46,6 +46,7 @@ test_secret_is_in_no_process_but_the_warden() {
 	contains "$(seen)" "$SECRET"
 	contains "$(<found)" "picket-gofer clean"
 	contains "$(<found)" "picket-sentry clean"
+	((EUID != 0)) || contains "$(<found)" "picket-warden holds it"
 	equal "$(grep -v 'clean$\|^picket-warden' found)" ""
 	fails grep "$SECRET" output log project/ready
 	contains "$(<log)" '"event":"secret","subject":"TOKEN"'
@@ -66,7 +67,7 @@ $digest
 10"
 }
 
-# Sends its standard input to port 8080, with the placeholder for TOKEN, and prints the reply.
+# Sends its argument, with CRLF for "|" and the placeholder for TOKEN, and prints the reply.
 readonly RAW='import os, socket, sys
 s = socket.create_connection(("localhost", 8080))
 s.sendall(sys.argv[1].replace("|", "\r\n").replace("TOKEN", os.environ["TOKEN"]).encode())
@@ -89,6 +90,32 @@ test_pipelined_requests_are_each_checked() {
 	equal "$(seen)" "8080 GET /one none"
 	contains "$output" "got none\\nHTTP/1.1 403"
 	contains "$output" "denied GET 127.0.0.1:8080/two (the Host header does not name"
+}
+
+test_declined_upgrade_and_old_clients_stay_inspected() {
+	send_raw 'GET /one HTTP/1.1|Host: localhost|Connection: Upgrade|Upgrade: h2c|Empty:||GET /trickle HTTP/1.0|Host: localhost|X-Api-Key: TOKEN||'
+	equal "$(seen)" "8080 GET /one none
+8080 GET /trickle $SECRET"
+	contains "$output" "got $MASKED"
+}
+
+test_certificates_are_not_hidden_with_roots_state() {
+	need_root
+	TOKEN=$SECRET SSL_CERT_FILE=$site/server.pem exits 0 timeout "$STEP_LIMIT" "$PICKET" "do" \
+		--secret TOKEN=localhost:8443 -- curl -sS https://localhost:8443/version
+	equal "$output" 1.1
+}
+
+test_container_gets_placeholders_and_certificates() {
+	need_root
+	printf 'version: 1\nsecrets: ["TOKEN=localhost:8443"]\naudit-log: %s/log\n' "$scratch" >policy.yaml
+	bundle 'curl -sS -H "X-Api-Key: $TOKEN" https://localhost:8443/echo' \
+		'del(.linux.namespaces[] | select(.type == "network"))'
+	export TOKEN=$SECRET SSL_CERT_FILE=$site/server.pem XDG_STATE_HOME=$scratch/keys
+	exits 0 picket --policy policy.yaml run box
+	equal "$output" "got $MASKED"
+	equal "$(seen)" "8443 GET /echo $SECRET"
+	eventually picket audit verify log
 }
 
 test_malformed_requests_reach_no_server() {
