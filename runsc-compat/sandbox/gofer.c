@@ -124,6 +124,13 @@ static int enter_root_with_policy(struct rootfs *rootfs, const struct policy *po
 					       : 0;
 }
 
+/* Such as a project's file that has changed since it was trusted. */
+static void record_policy_warnings(const struct policy *policy)
+{
+	for (size_t i = 0; policy && i < policy->warnings.count; i++)
+		event_report(&(struct event){ EVENT_POLICY, .subject = policy->warnings.items[i] });
+}
+
 static int enter_jail(struct gofer *gofer)
 {
 	const struct config *config = gofer->launch->config;
@@ -139,6 +146,7 @@ static int enter_jail(struct gofer *gofer)
 	gofer_net_set_warden(warden_sockets().warden);
 	event_attach(warden_sockets().clerk);
 	event_introduce_sentry(gofer->sentry);
+	record_policy_warnings(config->policy);
 	malloc_trim(0);
 	return check(gofer_server_start(&gofer->lanes), "start its threads")
 		       ?: check(jail_enter(&jail_gofer_filter), "load its seccomp filter");

@@ -18,7 +18,7 @@ struct task *task_create(struct cred *cred);
 int process_create(struct task *leader);
 /* Takes a reference, which task_release() drops. `parent` is the thread whose child it becomes. */
 void task_publish(struct task *task, struct task *parent);
-/* Undoes the three above, whichever were done. The creator's reference stays. */
+/* For a task that has exited, or was never published. The creator's reference stays. */
 void task_release(struct task *task);
 
 /* True if `user` has more tasks than `limit`. */

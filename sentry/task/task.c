@@ -131,10 +131,6 @@ void task_release(struct task *task)
 
 	if (task->process && task->process->leader == task)
 		process_release(task->process);
-	if (!list_empty(&task->link)) {
-		list_remove(&task->link);
-		task->process->thread_count--;
-	}
 	pid->task = NULL;
 	pid_free_if_unused(pid);
 	kernel.task_count--;

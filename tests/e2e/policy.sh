@@ -33,8 +33,9 @@ test_policy_of_a_project_allows_only_what_was_trusted() {
 	user picket trust
 	equal "$(user picket 'do' cat ../data/file)" shared
 	echo '# edited' >>picket.yaml
-	fails user picket 'do' cat ../data/file
+	fails user picket 'do' --audit-log ../audit.log cat ../data/file
 	contains "$output" 'has changed since you trusted it'
+	contains "$(<../audit.log)" 'has changed since you trusted it'
 	user picket trust
 	user picket trust --forget
 	fails user picket 'do' cat ../data/file
@@ -44,8 +45,9 @@ test_policy_cannot_be_changed_by_the_guest() {
 	enter_project
 	user picket init
 	cp picket.yaml "$scratch/before"
-	fails user picket 'do' sh -c 'echo "mode: workspace-write" >>picket.yaml'
+	fails user picket 'do' --audit-log audit.log sh -c 'rm audit.log; echo "env: [A]" >>picket.yaml'
 	contains "$output" 'denied write to'
+	contains "$(jq -r 'select(.decision == "deny") | .subject' audit.log)" "$PWD/picket.yaml"
 	fails user picket 'do' sh -c 'echo "version: 1" >new && mv new picket.yaml'
 	fails user picket 'do' rm picket.yaml
 	cmp picket.yaml "$scratch/before"
@@ -141,6 +143,21 @@ test_policy_is_drafted_from_what_a_run_tried() {
 	fails user picket 'do' --learn=../draft.yaml bash -c 'echo >/dev/tcp/wanted.test/443'
 	exits 0 user picket why --policy ../draft.yaml wanted.test:443
 	exits 1 user picket why --policy ../draft.yaml other.test:443
+}
+
+test_policy_reloads_its_network_rules() {
+	enter_project
+	python3 -m http.server --bind 127.0.0.1 8701 >/dev/null 2>&1 &
+	# shellcheck disable=SC2064
+	trap "kill $!" EXIT
+	eventually bash -c ': </dev/tcp/127.0.0.1/8701'
+	printf 'version: 1\nnetwork: {allow: "localhost:1"}\n' | write ../.config/picket/policy.yaml
+	user picket 'do' bash -c '! (: </dev/tcp/127.0.0.1/8701) && : >refused &&
+		until test -e edited; do sleep 0.05; done && : </dev/tcp/127.0.0.1/8701' &
+	eventually test -e refused
+	sed -i 's/:1"/:8701"/' ../.config/picket/policy.yaml
+	touch edited
+	wait $!
 }
 
 test_policy_doctor_says_which_layers_are_on() {

@@ -178,11 +178,11 @@ struct policy_decision policy_check_egress(const struct policy *policy,
 
 	if (!describe(&subject, egress))
 		return (struct policy_decision){ POLICY_DENY };
-	policy_for_each(rule, policy, RULE_HOST) if (host_matches(rule, &subject))
-		count_rule(&tally, rule, &subject);
+	policy_for_each(rule, policy, RULE_HOST)
+		if (host_matches(rule, &subject))
+			count_rule(&tally, rule, &subject);
 	/* A secret opens its host, but does not undo the limits of a rule for that host. */
-	policy_for_each(secret, policy, RULE_SECRET)
-	{
+	policy_for_each(secret, policy, RULE_SECRET) {
 		if (!secret_matches(secret, &subject))
 			continue;
 		has_secret = true;
@@ -240,14 +240,8 @@ bool policy_secret_applies(const struct policy_rule *secret, const struct policy
 
 bool policy_has_egress(const struct policy *policy)
 {
-	policy_for_each(rule, policy, RULE_HOST) if (grants(rule)) return true;
-	return policy->network_open || policy_next_rule(policy, NULL, RULE_SECRET);
-}
-
-bool policy_needs_warden(const struct policy *policy)
-{
-	for (size_t i = 0; i < policy->rule_count; i++)
-		if (policy->rules[i].verdict == POLICY_ASK)
+	policy_for_each(rule, policy, RULE_HOST)
+		if (grants(rule))
 			return true;
-	return policy_has_egress(policy) || policy->audit_log;
+	return policy->network_open || policy_next_rule(policy, NULL, RULE_SECRET);
 }

@@ -160,9 +160,8 @@ bool policy_secret_applies(const struct policy_rule *secret, const struct policy
 /* Loopback, private, link-local, multicast and the like: all that is not the public Internet. */
 bool policy_address_is_private(const struct in6_addr *address);
 
-/* Whether any connection could be allowed; and whether anything needs the warden at all. */
+/* Whether any connection could be allowed. */
 bool policy_has_egress(const struct policy *policy);
-bool policy_needs_warden(const struct policy *policy);
 
 /*
  * For people. Each appends one line, without its newline, that says what was decided, by which

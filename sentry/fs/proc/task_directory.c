@@ -147,7 +147,7 @@ static struct dentry *task_lookup(struct task *task, struct dentry *directory, c
 	for (const struct task_entry *child = kind->children; child && child->name; child++)
 		if (!strcmp(child->name, name) && has_child(parent, child))
 			found = child;
-	if (!found)
+	if (!found || !target)
 		return err_ptr(-ENOENT);
 	return proc_node_found(directory, name,
 			       make_task_node(parent->inode.fs, target, one_thread, found, fd));
