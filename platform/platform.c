@@ -1,4 +1,5 @@
 /* Chooses a platform, and passes calls on to it. */
+#include <stdio.h>
 #include <string.h>
 
 #include "platform/fpu.h"
@@ -9,14 +10,16 @@ struct platform_info platform_info;
 struct platform_options platform_options;
 const struct platform_ops *platform_ops;
 
+#define explain(...) \
+	(snprintf(platform_info.failure, sizeof(platform_info.failure), __VA_ARGS__), -1)
+
 static int choose_platform(enum platform_kind wanted)
 {
 	const char *lack = wanted == PLATFORM_PTRACE ? NULL : seccomp_unavailable();
 
-	if (lack && wanted == PLATFORM_SECCOMP) {
-		log_error("the seccomp platform needs %s; use --platform=ptrace", lack);
-		return -ENOSYS;
-	}
+	if (lack && wanted == PLATFORM_SECCOMP)
+		return explain("the seccomp platform needs %s; use --platform=ptrace", lack);
+
 	if (lack)
 		log_warning("the seccomp platform needs %s; using the slower ptrace platform",
 			    lack);
@@ -28,11 +31,9 @@ static int choose_platform(enum platform_kind wanted)
 int platform_init(const struct platform_options *options)
 {
 	platform_options = *options;
-	if (!fpu_init()) {
-		log_error(
+	if (!fpu_init())
+		return explain(
 			"this processor lacks XSAVE; in a virtual machine, choose a newer CPU model");
-		return -ENOSYS;
-	}
 
 	int error = choose_platform(options->kind);
 
@@ -43,9 +44,10 @@ int platform_init(const struct platform_options *options)
 		platform_ops->init();
 	error = threads_init() ?: template_init();
 	if (error)
-		log_error("cannot start a stub: %s; check this user's process and memory limits",
-			  strerror(-error));
-	return error;
+		return explain(
+			"cannot start a stub: %s; check this user's process and memory limits",
+			strerror(-error));
+	return 0;
 }
 
 static struct platform_thread *give_to(void *owner, struct platform_thread *thread)

@@ -47,12 +47,13 @@ struct platform_info {
 	guest_addr vdso, vdso_end;	   /* above guest_end, in every space; 0 if there is none */
 	size_t fpu_size;		   /* of the standard-format XSAVE area */
 	uint64_t fpu_features;
+	char failure[160]; /* why platform_init() failed, and the way out */
 };
 extern struct platform_info platform_info;
 
 #define PLATFORM_FPU_MAX 4096
 
-/* Call on the only thread, after poller_init() and before the jail closes. Logs its own failure. */
+/* Call on the only thread, after poller_init() and before the jail closes. Returns 0 or -1. */
 int platform_init(const struct platform_options *options);
 
 /* Threads. A new one is stopped, and its server is the first sentry thread to use it. */

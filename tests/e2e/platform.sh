@@ -1,0 +1,79 @@
+#!/bin/bash
+# The platforms as a user meets them, and the pages that are generated from the code.
+# shellcheck disable=SC2016 source=tests/e2e/lib.bash
+source "$(dirname "$0")/lib.bash"
+
+# Runs a command on what looks like a host from before Linux 5.19.
+on_old_host() {
+	[[ -x old-host ]] || cc -o old-host -x c - -lseccomp <<-'EOF'
+		#include <errno.h>
+		#include <seccomp.h>
+		#include <unistd.h>
+		int main(int argc, char **argv)
+		{
+			scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+			seccomp_rule_add(filter, SCMP_ACT_ERRNO(EINVAL), SCMP_SYS(seccomp), 1,
+					 SCMP_A1(SCMP_CMP_MASKED_EQ, 32, 32));
+			return seccomp_load(filter) || execv(argv[1], argv + 1);
+		}
+	EOF
+	timeout "$STEP_LIMIT" ./old-host "$@"
+}
+
+test_default_platform_falls_back_with_a_warning() {
+	exits 3 on_old_host "$PICKET" "do" -- sh -c 'echo hi; exit 3'
+	contains "$output" 'warning: the seccomp platform needs Linux 5.19'
+	contains "$output" hi
+}
+
+test_seccomp_platform_asked_for_by_name_does_not_fall_back() {
+	exits 125 on_old_host "$PICKET" --platform=seccomp "do" -- true
+	contains "$output" 'needs Linux 5.19'
+	contains "$output" --platform=ptrace
+	equal "$(wc -l <<<"$output")" 1
+}
+
+# count_of WORDS: the figure before them in a profile.
+count_of() {
+	awk -v words="$1" 'index($0, words) { print $2 }' <<<"$output"
+}
+
+test_hot_sites_are_patched_unless_that_is_off() {
+	local loop='import os; [(os.getpid(), os.umask(0)) for _ in range(5000)]'
+	exits 0 picket --profile "do" -- python3 -c "$loop"
+	(($(count_of 'answered in the stub') > 4000 && $(count_of 'from patched sites') > 4000))
+	exits 0 picket --profile --no-patch "do" -- python3 -c "$loop"
+	equal "$(count_of 'from patched sites')" 0
+	(($(count_of 'calls that trapped') > 10000))
+}
+
+test_real_programs_run_on_each_platform() {
+	echo '#include <stdio.h>
+		int main(void) { return puts("c") < 0; }' >hello.c
+	printf 'all:\n\tcc -o dynamic hello.c\n\tcc -static -o static hello.c\n\tmusl-gcc -o musl hello.c\n' >Makefile
+	printf '#!/usr/bin/python3\nprint("python")\n' >script && chmod +x script
+	for flag in --platform=seccomp --no-patch --platform=ptrace; do
+		exits 0 picket "$flag" "do" -- bash -ec 'make -s; ./dynamic; ./static; ./musl; ./script
+			node -p "\"node\""; sqlite3 /tmp/db "create table t(a); insert into t values(7); select * from t"
+			cd /tmp; git init -q; git add db; git ls-files'
+		equal "$(xargs <<<"$output")" 'c c c python node 7 db'
+	done
+}
+
+test_random_syscalls_leave_the_sentry_standing() {
+	need_root
+	for platform in seccomp ptrace; do
+		exits 0 timeout "$STEP_LIMIT" "$top/tests/in-container" "$PICKET --platform=$platform" /tests/storm 1 12
+		contains "$output" survived
+	done
+}
+
+test_generated_pages_are_current() {
+	picket syscalls --markdown | diff - "$top/docs/syscalls.md" || fail 'run `make docs`'
+	[[ $PICKET == */sanitize/* ]] ||
+		"${PICKET%/*}/compile-filters" --describe | diff - "$top/docs/host-syscalls.md" ||
+		fail 'a filter has changed; if that is meant, run `make docs`'
+}
+
+run_tests "$@"
