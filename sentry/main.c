@@ -84,9 +84,7 @@ static int start_kernel(const struct request *request, const struct boot_sandbox
 	control_set_limits(&sandbox->limits);
 	kernel_init();
 	if (start_platform_with_margin(sandbox))
-		return request_fail(
-			request, 0,
-			"this host cannot run the platform; try another with --platform");
+		return request_fail(request, 0, "%s", platform_info.failure);
 	syscalls_init(options->strace);
 	if (options->profile && (error = profile_start()))
 		return request_fail(request, error, "cannot start the profile");

@@ -93,9 +93,10 @@ static int build_sandbox(struct gofer *gofer)
 {
 	const struct config *config = gofer->launch->config;
 
-	if (take_over_process(gofer) || check(gofer_server_prepare(), "open /proc/self/fd") ||
-	    rootfs_open(&gofer->rootfs, config) || namespaces_become_root(&config->namespaces) ||
-	    namespaces_configure(config) || start_sentry(gofer))
+	if (take_over_process(gofer) || rootfs_open(&gofer->rootfs, config) ||
+	    check(gofer_server_prepare(), "open /proc/self/fd") ||
+	    namespaces_become_root(&config->namespaces) || namespaces_configure(config) ||
+	    start_sentry(gofer))
 		return -1;
 	if (gofer->launch->container)
 		share_memory_counter(&gofer->launch->container->cgroup);

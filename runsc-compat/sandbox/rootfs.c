@@ -95,8 +95,15 @@ int rootfs_open(struct rootfs *rootfs, const struct config *config)
 		if (config->mounts[i].kind == BOOT_MOUNT_EXPORT &&
 		    (rootfs->trees[i] = open_export(config, &config->mounts[i])) < 0)
 			return -1;
-	if (has_mount_namespace(config) && (rootfs->stage = open_stage(&config->mounts[0])) < 0)
+	if (!has_mount_namespace(config))
+		return 0;
+	if ((rootfs->stage = open_stage(&config->mounts[0])) < 0)
 		return -1;
+	/*
+	 * The gofer keeps a way into /proc. One of its own shows no stranger's process, and has no
+	 * part covered or read-only. Where the host refuses one, the host's serves.
+	 */
+	mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
 	return 0;
 }
 
