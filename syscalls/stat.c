@@ -164,7 +164,7 @@ static long sys_readlinkat(struct task *task, int dirfd, guest_addr name, guest_
 		return -EINVAL;
 	length = path_from_guest(task, text, name)
 			 ?: path_lookup(task, dirfd, text, WALK_EMPTY, &path);
-	if (length < 0)
+	if (length)
 		return length;
 	if (!text[0] && !S_ISLNK(path_inode(&path)->attr.mode))
 		return -ENOENT;
