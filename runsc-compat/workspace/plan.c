@@ -159,6 +159,8 @@ static int provide_storage(struct plan *plan)
 {
 	struct config *config = &plan->config;
 
+	if (!plan->workspace)
+		return 0;
 	if (settings.persist && make_directories(workspace_path(plan->workspace, "home"), 0700))
 		return fail_errno("cannot make a home in %s", plan->workspace->directory);
 	if (!settings.overlay)

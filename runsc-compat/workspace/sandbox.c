@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
@@ -79,6 +80,9 @@ static int open_log(struct sandbox *sandbox, const char *path, int flags)
 	sandbox->log = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0600);
 	if (sandbox->log < 0)
 		return fail_errno("cannot open %s", path);
+	/* A denial is logged only once, until this shows that the log has a new reader. */
+	futimens(sandbox->log,
+		 (struct timespec[]){ { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } });
 	sandbox->log_start = lseek(sandbox->log, 0, SEEK_END);
 	return 0;
 }

@@ -9,12 +9,14 @@ static int fault_in(struct task *task, guest_addr start, guest_addr end)
 	int result = 0;
 
 	mm_for_each_in(vma, task->mm, start, end) {
-		bool copies = vma->prot & PROT_WRITE && !(vma->flags & VMA_SHARED);
+		/* Writing would dirty shared pages, but the host reads only what is readable. */
+		bool writes = vma->prot & PROT_WRITE &&
+			      !(vma->flags & VMA_SHARED && vma->prot & PROT_READ);
 		struct platform_change change = {
 			.kind = PLATFORM_ADVISE,
 			.start = max(vma->start, start),
 			.length = min(vma->end, end) - max(vma->start, start),
-			.flags = copies ? MADV_POPULATE_WRITE : MADV_POPULATE_READ,
+			.flags = writes ? MADV_POPULATE_WRITE : MADV_POPULATE_READ,
 		};
 
 		if ((vma->flags & VMA_LOCK_FLAGS) != VMA_LOCKED)

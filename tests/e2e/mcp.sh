@@ -10,7 +10,9 @@ drive() {
 	[[ -d $SDK_DIRECTORY/node_modules/${SDK%@*} ]] ||
 		HOME=$own_home npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$SDK_DIRECTORY" "$SDK" ||
 		skip "npm cannot install $SDK"
-	cp -r "$SDK_DIRECTORY/node_modules" "$top/tests/e2e/mcp_client.mjs" "$scratch"
+	# The user may be unable to reach the checkout. Links are quick, where they can be made.
+	cp -rl "$SDK_DIRECTORY/node_modules" "$scratch" 2>/dev/null || cp -r "$SDK_DIRECTORY/node_modules" "$scratch"
+	cp "$top/tests/e2e/mcp_client.mjs" "$scratch"
 	as_user node "$scratch/mcp_client.mjs" "$1" "$scratch/bin/picket" mcp "${@:2}"
 }
 own_home=$HOME

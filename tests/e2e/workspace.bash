@@ -50,13 +50,10 @@ delegate_cgroup() {
 after_test() {
 	local name directory
 	[[ -d $scratch/bin ]] || return 0
-	(
-		export HOME=$scratch/home XDG_RUNTIME_DIR=$scratch/run
-		unset XDG_STATE_HOME
-		for name in $(user_picket list --quiet); do
-			user_picket delete --force "$name"
-		done
-	)
+	local -a picket=(as_user env -u XDG_STATE_HOME "HOME=$scratch/home" "XDG_RUNTIME_DIR=$scratch/run" "$scratch/bin/picket")
+	for name in $("${picket[@]}" list --quiet); do
+		"${picket[@]}" delete --force "$name"
+	done
 	for directory in $(delegated_directories); do
 		[[ ! -d $directory ]] || (eventually find "$directory" -depth -type d -delete)
 	done

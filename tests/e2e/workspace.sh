@@ -29,8 +29,8 @@ test_result_describes_the_run() {
 
 test_result_lists_denials() {
 	enter_project
-	exits 1 sandbox --json -- bash -c 'echo >/dev/tcp/127.0.0.1/1; echo >picket.yaml'
-	holds '.denials | any(contains("picket.yaml"))'
+	exits 1 sandbox --name dev --json -- bash -c 'echo >/dev/tcp/127.0.0.1/1; echo >picket.yaml'
+	holds '.denials | any(contains("picket.yaml")) and any(contains("--allow-host"))'
 }
 
 test_bad_settings_are_refused() {
@@ -59,7 +59,7 @@ test_named_sandbox_outlives_each_kind_of_failure() {
 	sandbox --name dev --memory 256m --cpus 1.5 -- sh -c 'echo mark >/tmp/mark'
 	exits 124 sandbox --name dev --json --timeout 0.5 -- sh -c 'setsid sleep 987 & sleep 987'
 	holds '.timed_out and .signal == 9'
-	eventually fails sandbox --name dev -- grep -qs '98[7]' /proc/[0-9]*/cmdline
+	eventually sandbox --name dev -- sh -c '! cat /proc/[0-9]*/cmdline | grep -qzx "98[7]"'
 	exits 127 sandbox --name dev --json -- no-such-program
 	holds '.exit_code == 127 and (.error | contains("no-such-program"))'
 	exits 124 sandbox --name dev --json --timeout 1 -- yes
@@ -155,6 +155,15 @@ test_idle_sandbox_stops() {
 	exits 0 sandbox --name dev --idle-timeout 1 -- sleep 1.5
 	eventually prints stopped status_of dev
 	exits 0 sandbox --name dev -- true
+}
+
+test_published_port_comes_back_with_the_sandbox() {
+	enter_project
+	sandbox --name dev --publish 0:8000 -- true
+	user_picket stop dev
+	echo preview | user_file page
+	exits 0 sandbox --name dev -- sh -c 'python3 -m http.server 8000 >/dev/null 2>&1 &'
+	eventually prints preview curl -sm 5 --noproxy '*' "http://${output##* }/page"
 }
 
 test_cp_copies_both_ways() {

@@ -253,6 +253,16 @@ TEST(only_touched_pages_are_resident)
 	CHECK_ERRNO(mincore(pages, 3 * PAGE, resident), ENOMEM);
 }
 
+TEST(locking_faults_in_write_only_memory)
+{
+	char *page = map_pages(1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS);
+	unsigned char resident;
+
+	OK(mlock(page, PAGE));
+	OK(mincore(page, PAGE, &resident));
+	CHECK(resident & 1);
+}
+
 TEST(sealed_mapping_cannot_change)
 {
 	char *page = map_pages(1, PROT_READ, ANONYMOUS);
