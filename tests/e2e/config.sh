@@ -122,10 +122,10 @@ test_the_pids_limit_is_exact() {
 
 test_a_process_over_the_memory_limit_dies_alone() {
 	start_box 'exec sleep 100' '.linux.resources.memory = {limit: 134217728, swap: 134217728}'
-	picket events --interval 10ms box >events &
-	eventually grep stats events
+	picket events --interval 10ms box >log &
+	eventually grep stats log
 	exits 137 picket exec box python3 -c 'b"x" * (1 << 30)'
-	eventually grep '"oom"' events
+	eventually grep '"oom"' log
 	equal "$(picket exec box echo alive)" alive
 	picket kill box KILL
 	wait

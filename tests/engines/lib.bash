@@ -1,8 +1,7 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the engines' suites share, on top of what the end-to-end tests do. They run under ./isolate.
 source tests/e2e/lib.bash
 readonly IMAGE=localhost/busybox
-# shellcheck disable=SC2034
 readonly DRIVE=$top/tests/e2e/drive_terminal.py
 
 # daemon COMMAND...
