@@ -105,7 +105,7 @@ static int record_process(struct config *config)
 			  capabilities_to_json(identity->bounding), "permitted",
 			  capabilities_to_json(identity->permitted), "effective",
 			  capabilities_to_json(identity->effective));
-	if (!config->process_json.value)
+	if (!json_keep(config->process_json.value))
 		return fail("the current directory's name is not UTF-8, so it cannot be recorded");
 	return failure_status();
 }

@@ -160,3 +160,12 @@ void workspace_unlock(const int *lock)
 		flock(*lock, LOCK_UN);
 	close_at_exit(lock);
 }
+
+json_t *json_keep(json_t *value)
+{
+	json_t **slot = arena_array(json_t *, 1);
+
+	if (slot)
+		*slot = value;
+	return value;
+}

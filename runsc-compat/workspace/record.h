@@ -42,5 +42,8 @@ int workspace_lock(const struct workspace *workspace);
 void workspace_unlock(const int *lock);
 #define scoped_workspace_lock __attribute__((cleanup(workspace_unlock)))
 
+/* Keeps a value for as long as the command lasts, and gives it back. */
+json_t *json_keep(json_t *value);
+
 /* Removes a directory and all below it, whatever its depth and modes, and follows no link. */
 int remove_tree(const char *path);

@@ -100,7 +100,7 @@ static json_t *value_of(const struct flag *flag)
 
 json_t *settings_record(void)
 {
-	json_t *record = json_object();
+	json_t *record = json_keep(json_object());
 
 	for (const struct flag *flag = fixed_flags(); flag->name; flag++)
 		if (is_given(flag) && json_object_set_new(record, flag->name, value_of(flag)))

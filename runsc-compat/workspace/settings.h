@@ -30,7 +30,7 @@ bool settings_need_idle_init(void);
 /* Sets the limits and the idle timeout. */
 int settings_apply(struct config *config);
 
-/* A new object of those that were given. */
+/* An object, which lasts as long as the command, of those that were given. */
 json_t *settings_record(void);
 /* Sets them from the record. It is a failure if one that was given differs. */
 int settings_restore(const struct workspace *workspace);
