@@ -37,6 +37,7 @@ u.urlopen(u.Request(\"https://localhost:8443/python\", headers={\"X-Api-Key\": o
 }
 
 test_secret_is_in_no_process_but_the_warden() {
+	! prints libasan ldd "$PICKET" || skip "the sanitizer keeps a copy of the environment"
 	with_secret 'get https://localhost:8443/echo; env >ready; until [ -e stop ]; do sleep 0.1; done' \
 		--env TOKEN --audit-log ../log >output &
 	eventually grep -q PATH project/ready
