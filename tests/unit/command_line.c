@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include <cmocka.h>
+#undef fail /* the command line has its own */
 
 #include "runsc-compat/cgroup/cgroup.h"
 #include "runsc-compat/failure.h"
