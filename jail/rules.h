@@ -47,6 +47,6 @@ extern const struct jail_rule jail_sentry_rules[];
 extern const struct jail_rule jail_sentry_seccomp_rules[], jail_sentry_ptrace_rules[];
 extern const struct jail_rule jail_stub_rules[];
 extern const struct jail_rule jail_gofer_rules[];
-extern const struct jail_rule jail_warden_rules[] __attribute__((weak));
+extern const struct jail_rule jail_warden_rules[];
 /* What sanitizer builds add to the sentry's and the gofer's. Empty in a release build. */
 extern const struct jail_rule jail_sanitizer_rules[];

@@ -245,37 +245,36 @@ static void ptrace_interrupt(struct platform_thread *thread)
 		kill(thread->pid, STUB_KICK_SIGNAL);
 }
 
-static int exchange_fpu(struct platform_thread *thread, void *get, const void *set)
+static int read_host_fpu(struct platform_thread *thread, struct iovec *area)
 {
-	char host[HOST_XSAVE_MAX];
-	struct iovec area = { host, sizeof(host) };
-	uint64_t *features = (uint64_t *)(host + XSAVE_FEATURES_OFFSET);
-
-	if (attach(thread) || trace(PTRACE_GETREGSET, thread, NT_X86_XSTATE, &area))
-		return -ESRCH;
-	if (get) {
-		memset(host + XSAVE_SOFTWARE_OFFSET, 0,
-		       XSAVE_FEATURES_OFFSET - XSAVE_SOFTWARE_OFFSET);
-		memcpy(get, host, platform_info.fpu_size);
-		return 0;
-	}
-
-	uint64_t hidden = *features & ~platform_info.fpu_features;
-
-	memcpy(host, set, platform_info.fpu_size);
-	/* The host ignores the control words of a feature that is marked as unused. */
-	*features |= hidden | XSAVE_LEGACY_FEATURES;
-	return trace(PTRACE_SETREGSET, thread, NT_X86_XSTATE, &area);
+	return attach(thread) || trace(PTRACE_GETREGSET, thread, NT_X86_XSTATE, area) ? -ESRCH : 0;
 }
 
 static int ptrace_get_fpu(struct platform_thread *thread, void *state)
 {
-	return exchange_fpu(thread, state, NULL);
+	char host[HOST_XSAVE_MAX];
+	int error = read_host_fpu(thread, &(struct iovec){ host, sizeof(host) });
+
+	memset(host + XSAVE_SOFTWARE_OFFSET, 0, XSAVE_FEATURES_OFFSET - XSAVE_SOFTWARE_OFFSET);
+	memcpy(state, host, platform_info.fpu_size);
+	return error;
 }
 
 static int ptrace_set_fpu(struct platform_thread *thread, const void *state)
 {
-	return exchange_fpu(thread, NULL, state);
+	uint64_t host[HOST_XSAVE_MAX / sizeof(uint64_t)];
+	uint64_t *features = &host[XSAVE_FEATURES_OFFSET / sizeof(uint64_t)];
+	struct iovec area = { host, sizeof(host) };
+
+	if (read_host_fpu(thread, &area))
+		return -ESRCH;
+
+	uint64_t hidden = *features & ~platform_info.fpu_features;
+
+	memcpy(host, state, platform_info.fpu_size);
+	/* The host ignores the control words of a feature that is marked as unused. */
+	*features |= hidden | XSAVE_LEGACY_FEATURES;
+	return trace(PTRACE_SETREGSET, thread, NT_X86_XSTATE, &area);
 }
 
 static int ptrace_change_mappings(struct platform_thread *thread,
