@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "sentry/fs/file.h"
 #include "sentry/mm/table.h"
 
 enum {
@@ -15,6 +16,12 @@ enum {
 
 static int protections[PAGES];
 static unsigned seed = 1;
+
+/* No mapping here has a file. This keeps the rest of the sentry out of the link. */
+void file_put(struct file *file)
+{
+	fail();
+}
 
 static unsigned below(unsigned limit)
 {
