@@ -151,7 +151,7 @@ test_a_detached_exec_has_a_pid_that_stands_for_it() {
 		picket exec --detach --pid-file pid --process process.json box >/dev/null 2>&1
 		eventually prints tail picket ps box
 		kill "-$signal" "$(<pid)"
-		eventually prints 1 picket exec box sh -c 'pgrep -c tail; echo $?'
+		eventually picket exec box sh -c '! pgrep tail'
 	done
 }
 

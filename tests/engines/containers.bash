@@ -187,8 +187,15 @@ test_a_shared_pid_namespace_is_refused() {
 
 # with_host_tools COMMAND...: in a container that has the host's programs, and this directory.
 with_host_tools() {
-	engine run --rm --network none --volume /usr:/usr:ro --volume /usr/lib:/lib:ro --volume /usr/lib64:/lib64:ro \
+	engine run --rm --network "${NETWORK:-none}" --volume /usr:/usr:ro --volume /usr/lib:/lib:ro --volume /usr/lib64:/lib64:ro \
 		--volume "$PWD:/shared" --workdir /shared "$IMAGE" "$@"
+}
+
+test_interfaces_routes_and_sockets_can_be_listed() {
+	NETWORK=bridge exits 0 with_host_tools sh -c 'httpd -p 8080; ip address; ip route; /usr/bin/ss -ltn'
+	contains "$output" 'scope global eth0'
+	contains "$output" 'default via'
+	contains "$output" ':8080'
 }
 
 test_a_host_edit_is_seen_at_once_and_raises_inotify() {

@@ -15,6 +15,13 @@ test_an_oom_kill_is_reported() {
 	eventually prints true inspect State.OOMKilled
 }
 
+test_a_ping_socket_gets_its_echo() {
+	NETWORK=bridge with_host_tools /usr/bin/python3 -c 'import socket
+ping = socket.socket(socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_ICMP)
+ping.sendto(b"\x08" + bytes(7) + b"hello", ("127.0.0.1", 0))
+assert ping.recv(64).endswith(b"hello")'
+}
+
 test_the_runtime_can_be_chosen_by_name() {
 	only_for_picket
 	contains "$(once --runtime picket-ptrace -- 'uname -r')" picket
