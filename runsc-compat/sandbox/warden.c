@@ -80,8 +80,9 @@ static int start_warden(const struct policy *policy, int secrets, int trust)
 
 static bool inspects_requests(const struct policy *policy)
 {
-	policy_for_each(rule, policy,
-			RULE_HOST) if (rule->methods.count || rule->paths.count) return true;
+	policy_for_each(rule, policy, RULE_HOST)
+		if (rule->methods.count || rule->paths.count)
+			return true;
 	return policy_next_rule(policy, NULL, RULE_SECRET);
 }
 
@@ -106,6 +107,7 @@ static int prepare_trust(struct config *config)
 
 	if (fd < 0)
 		return -1;
+	atexit(remove_trust_file);
 	memcpy(mounts, config->mounts, config->mount_count * sizeof(*mounts));
 	mounts[config->mount_count++] =
 		(struct mount_config){ BOOT_MOUNT_EXPORT, TRUST_GUEST_PATH, .source = trust_file,
@@ -118,7 +120,8 @@ static int prepare_secrets(struct config *config)
 {
 	struct strings variables = { 0 };
 
-	policy_for_each(rule, config->policy, RULE_SECRET) strings_add(&variables, rule->variable);
+	policy_for_each(rule, config->policy, RULE_SECRET)
+		strings_add(&variables, rule->variable);
 	return variables.count ? secrets_prepare(&variables, &config->process) : -1;
 }
 

@@ -1,7 +1,8 @@
 /*
  * Netlink, for asking about interfaces (NETLINK_ROUTE) and sockets (NETLINK_SOCK_DIAG). Each
  * request is answered in full before its send returns. Groups can be joined, but nothing is
- * announced.
+ * announced:
+ * that is all there is to NETLINK_KOBJECT_UEVENT, since no device ever comes or goes.
  */
 #include "sentry/net/netlink.h"
 
@@ -185,8 +186,10 @@ static void serve(struct netlink_socket *self, const struct nlmsghdr *request)
 
 	if (wanted && self->socket.protocol == NETLINK_ROUTE)
 		outcome.error = answer_route(request, &answer);
-	else if (wanted)
+	else if (wanted && self->socket.protocol == NETLINK_SOCK_DIAG)
 		outcome.error = census_answer_diag(request, &answer);
+	else if (wanted)
+		outcome.error = -EPERM;
 	if (!outcome.error && answer.failed)
 		outcome.error = -ENOBUFS;
 	if (!outcome.error)
@@ -273,7 +276,8 @@ struct socket *netlink_create(int type, int protocol)
 {
 	if (type != SOCK_RAW && type != SOCK_DGRAM)
 		return err_ptr(-ESOCKTNOSUPPORT);
-	if (protocol != NETLINK_ROUTE && protocol != NETLINK_SOCK_DIAG) {
+	if (protocol != NETLINK_ROUTE && protocol != NETLINK_SOCK_DIAG &&
+	    protocol != NETLINK_KOBJECT_UEVENT) {
 		log_unsupported("netlink protocol %d", protocol);
 		return err_ptr(-EPROTONOSUPPORT);
 	}

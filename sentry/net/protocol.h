@@ -124,6 +124,8 @@ static inline bool family_is_inet(int family)
 /* Buffered bytes are limited for the sandbox as a whole too. False if these would be too many. */
 bool socket_memory_charge(size_t size);
 void socket_memory_refund(size_t size);
+/* For a sender that could wait instead: half of the limit is kept for those that cannot. */
+bool socket_memory_can_spare(size_t size);
 
 /* Each family's way to make a socket, or an error pointer. May block. */
 struct socket *unix_create(struct task *task, int type, int protocol);

@@ -17,11 +17,19 @@
 
 static size_t memory_charged;
 
+static size_t memory_limit(void)
+{
+	return min(kernel.memory_limit / MEMORY_SHARE_DIVISOR ?: SIZE_MAX, MEMORY_CEILING);
+}
+
+bool socket_memory_can_spare(size_t size)
+{
+	return memory_charged + size <= memory_limit() / 2;
+}
+
 bool socket_memory_charge(size_t size)
 {
-	size_t limit = min(kernel.memory_limit / MEMORY_SHARE_DIVISOR ?: SIZE_MAX, MEMORY_CEILING);
-
-	if (memory_charged + size > limit)
+	if (memory_charged + size > memory_limit())
 		return false;
 	memory_charged += size;
 	return true;

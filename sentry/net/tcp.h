@@ -46,7 +46,9 @@ struct tcp_socket {
 	struct tcp_socket *peer; /* NULL once the peer has closed */
 	bool finished;		 /* the peer has said that it will send no more */
 	struct ring received;
-	size_t corked; /* the newest bytes received, which the sender is still holding back */
+	size_t reserved; /* the most that it has held since it was last freed */
+	bool starved;	 /* it could not grow */
+	size_t corked;	 /* the newest bytes received, which the sender is still holding back */
 	struct timer uncork;
 	enum tcp_urgency urgency;
 	size_t urgent_at; /* how many bytes come before the urgent one */
@@ -72,6 +74,29 @@ static inline bool tcp_is_on_host(const struct tcp_socket *self)
 /* TCP_LISTEN, TCP_ESTABLISHED and so on, for any TCP socket. */
 int tcp_state(struct tcp_socket *self);
 
+/* A connected socket with a listener's options, or NULL. */
+struct tcp_socket *tcp_new_served(struct tcp_socket *listener);
+/* Makes it as it was after bind(). */
+void tcp_disconnect(struct tcp_socket *self, bool reset);
+
+/* May block. A socket gets its host part only when it needs one, and again after a disconnection.
+ */
+int tcp_need_host_socket(struct task *task, struct tcp_socket *self);
+/* Learns what the host made of a request for any port. */
+void tcp_hold_host_port(struct tcp_socket *self);
+/* Has the host carry the connection. Takes over `fd`, and returns 0 or -errno. */
+int tcp_carry_on_host(struct tcp_socket *self, int fd, bool stands_in);
+
+/* Three of its operations. */
+int tcp_connect(struct task *task, struct socket *socket, const struct socket_address *address,
+		bool nonblock);
+int tcp_listen(struct task *task, struct socket *socket, unsigned backlog);
+struct socket *tcp_accept(struct socket *socket, struct socket_address *peer);
+
+/* Completes as many of the callers' connections as the backlog has room for. */
+void tcp_admit_callers(struct tcp_socket *listener);
+/* Refuses the callers, and resets the connections that were never accepted. */
+void tcp_turn_away_callers(struct tcp_socket *listener);
 /* Puts a connection from a published port in the backlog. Takes `*fd` unless there is no room. */
 bool tcp_admit_stranger(struct tcp_socket *listener, int *fd, const struct endpoint *from,
 			const struct endpoint *to);

@@ -8,6 +8,11 @@
 
 /* What Linux's tuning makes of a loopback connection's send buffer. */
 #define TUNED_SEND_BUFFER (2560UL << 10)
+/* An empty queue keeps its memory only if it is this small, and asks for no more when memory is
+ * short. */
+#define SMALL_QUEUE 4096UL
+/* A ring grows by doubling, so it may take this many times what it holds. */
+#define RING_SLACK 2
 #define CORK_TIMEOUT (200 * NS_PER_MS)
 
 static size_t window(struct tcp_socket *sender)
@@ -22,7 +27,10 @@ static size_t window(struct tcp_socket *sender)
 /* A sender is called writable only once a third of its window is free. */
 static bool has_room(struct tcp_socket *sender)
 {
-	return !sender->peer || sender->peer->received.length <= window(sender) / 3 * 2;
+	const struct tcp_socket *receiver = sender->peer;
+
+	return !receiver ||
+	       (!receiver->starved && receiver->received.length <= window(sender) / 3 * 2);
 }
 
 static size_t arrived(const struct tcp_socket *self)
@@ -91,10 +99,21 @@ static void receive_reset(struct tcp_socket *self)
 		tcp_stream_fail(self, self->finished ? EPIPE : ECONNRESET);
 }
 
+static void release_queue(struct tcp_socket *self)
+{
+	ring_release(&self->received);
+	socket_memory_refund(RING_SLACK * self->reserved);
+	self->reserved = 0;
+}
+
 static void consume(struct tcp_socket *self, size_t size)
 {
 	ring_consume(&self->received, size);
-	socket_memory_refund(size);
+	if (!self->received.length) {
+		self->starved = false;
+		if (self->reserved > SMALL_QUEUE)
+			release_queue(self);
+	}
 	if (self->urgency && size > self->urgent_at)
 		self->urgency = TCP_URGENT_NONE;
 	else if (self->urgency)
@@ -113,7 +132,7 @@ void tcp_stream_leave(struct tcp_socket *self, bool reset)
 			receive_finish(peer);
 	}
 	consume(self, self->received.length);
-	ring_release(&self->received);
+	release_queue(self);
 	timer_stop(&self->uncork);
 	self->corked = 0;
 	self->finished = false;
@@ -131,15 +150,32 @@ int tcp_stream_shutdown(struct tcp_socket *self, unsigned directions)
 	return 0;
 }
 
+static bool reserve(struct tcp_socket *receiver, size_t size)
+{
+	size_t needed = max(receiver->received.length + size, receiver->reserved);
+	size_t cost = RING_SLACK * (needed - receiver->reserved);
+
+	if ((cost && needed > SMALL_QUEUE && !socket_memory_can_spare(cost)) ||
+	    !socket_memory_charge(cost))
+		return false;
+	receiver->reserved = needed;
+	return true;
+}
+
+/* When the sandbox is short of memory for sockets, a sender waits for the queue to empty. */
 static ssize_t append(struct tcp_socket *receiver, struct guest_iov *from, size_t size)
 {
-	if (!socket_memory_charge(size))
-		return -ENOBUFS;
-
-	ssize_t moved = ring_append_iov(&receiver->received, from, size);
-
-	socket_memory_refund(size - max(moved, 0L));
-	return moved;
+	if (reserve(receiver, size))
+		return ring_append_iov(&receiver->received, from, size);
+	if (receiver->received.length) {
+		receiver->starved = true;
+		if (receiver->corked)
+			deliver(receiver);
+		return -EAGAIN;
+	}
+	size = min(size, SMALL_QUEUE);
+	return reserve(receiver, size) ? ring_append_iov(&receiver->received, from, size)
+				       : -ENOBUFS;
 }
 
 static void announce_sent(struct tcp_socket *self, const struct message *message, size_t size)

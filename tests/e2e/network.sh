@@ -101,6 +101,26 @@ test_ping_works_through_a_ping_socket() {
 	contains "$output" "ttl=64"
 }
 
+test_tcp_senders_wait_when_memory_is_short() {
+	need_root
+	bundle 'python3 fill.py' '.linux.resources.memory.limit = 67108864'
+	cat >work/fill.py <<-'EOF'
+		import contextlib, socket
+		listener = socket.create_server(("127.0.0.1", 0))
+		connections = []
+		for _ in range(100):
+		    near, sent = socket.create_connection(listener.getsockname()), 0
+		    with contextlib.suppress(BlockingIOError):
+		        while True:
+		            sent += near.send(bytes(1 << 16), socket.MSG_DONTWAIT)
+		    connections.append((near, listener.accept()[0], sent))
+		for near, far, sent in connections:
+		    assert len(far.recv(sent, socket.MSG_WAITALL)) == sent > 0
+		    near.send(b"more")
+	EOF
+	exits 0 picket run box
+}
+
 test_guest_tests_pass_on_the_sentrys_own_loopback() {
 	need_root
 	exits 0 "$top/tests/in-container" "$PICKET --network=none" /tests/guest socket_

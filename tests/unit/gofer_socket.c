@@ -164,6 +164,22 @@ static void sockets_leave_descriptors_for_files(void **state)
 	assert_true(create_udp() > 0);
 }
 
+static void under_a_policy_sockets_only_listen(void **state)
+{
+	gofer_handle handle = create(AF_INET, SOCK_STREAM, IPPROTO_TCP);
+	struct gofer_socket_address to = { handle, sizeof(struct sockaddr_in), { AF_INET } };
+	struct gofer_egress_connect egress = { IN6ADDR_LOOPBACK_INIT, 1 };
+
+	assert_int_equal(bind_any(handle, sizeof(struct sockaddr_in)), 0);
+	assert_int_equal(gofer_call(&(struct gofer_call){ GOFER_SOCKET_CONNECT, GOFER_BODY(&to) }),
+			 -ENOSYS);
+	assert_int_equal(create_udp(), -EPERM);
+	assert_int_equal(send_control(handle, 0, 0, 0), -ENOSYS);
+	assert_int_equal(gofer_call(&(struct gofer_call){ GOFER_EGRESS_CONNECT, GOFER_BODY(&egress),
+							  .data = { { "", 1 } } }),
+			 -EACCES);
+}
+
 static _Noreturn void serve(const struct gofer_lanes *lanes, unsigned permissions)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -206,6 +222,11 @@ static int start_open(void **state)
 	return start_gofer(GOFER_NET_IP);
 }
 
+static int start_guarded(void **state)
+{
+	return start_gofer(GOFER_NET_LISTEN | GOFER_NET_EGRESS);
+}
+
 static int stop(void **state)
 {
 	kill(gofer, SIGKILL);
@@ -224,6 +245,8 @@ int main(void)
 						stop),
 		cmocka_unit_test_setup_teardown(the_namespace_is_only_read, start_open, stop),
 		cmocka_unit_test_setup_teardown(sockets_leave_descriptors_for_files, start_open,
+						stop),
+		cmocka_unit_test_setup_teardown(under_a_policy_sockets_only_listen, start_guarded,
 						stop),
 	};
 	cpu_set_t one_cpu = { 0 };
