@@ -37,6 +37,7 @@ const struct jail_rule jail_warden_rules[] = {
 	ALLOW(openat, "reads the policy, the resolver's settings and certificates",
 	      ONLY_READING(2)),
 	ALLOW(newfstatat, "notices that the policy has changed"),
+	ALLOW(statx, "notices that its log has a new reader", INT_IS(0, 2)),
 	ALLOW(fstat, "sizes a file"),
 	ALLOW(lseek, "reads files"),
 	ALLOW(pread64, "reads files"),

@@ -5,6 +5,6 @@
 
 /*
  * Records the event as a denial, and shows the user its `detail`: each line once, and only so many
- * in all, so that a guest cannot flood the terminal. Returns -EACCES.
+ * to one reader, so that a guest cannot flood the terminal. Returns -EACCES.
  */
 int refusal_report(struct event event);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/files.h"
@@ -81,8 +82,8 @@ static int open_log(struct sandbox *sandbox, const char *path, int flags)
 	if (sandbox->log < 0)
 		return fail_errno("cannot open %s", path);
 	/* A denial is logged only once, until this shows that the log has a new reader. */
-	futimens(sandbox->log,
-		 (struct timespec[]){ { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } });
+	futimens(sandbox->log, (struct timespec[]){ ns_to_timespec(clock_read(CLOCK_REALTIME)),
+						    { .tv_nsec = UTIME_OMIT } });
 	sandbox->log_start = lseek(sandbox->log, 0, SEEK_END);
 	return 0;
 }

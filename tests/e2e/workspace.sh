@@ -29,8 +29,11 @@ test_result_describes_the_run() {
 
 test_result_lists_denials() {
 	enter_project
-	exits 1 sandbox --name dev --json -- bash -c 'echo >/dev/tcp/127.0.0.1/1; echo >picket.yaml'
-	holds '.denials | any(contains("picket.yaml")) and any(contains("--allow-host"))'
+	for _ in first second; do
+		exits 1 sandbox --name dev --allow-host localhost:2 --json -- \
+			bash -c 'echo >/dev/tcp/127.0.0.1/1; echo >picket.yaml'
+		holds '.denials | any(contains("picket.yaml")) and any(contains("--allow-host"))'
+	done
 }
 
 test_bad_settings_are_refused() {
