@@ -66,7 +66,7 @@ long host_request(struct task *task, struct gofer_call *call)
 int host_request_create(struct task *task, struct socket *socket)
 {
 	struct gofer_socket_create kind = { socket->family, socket->type, socket->protocol };
-	int fd;
+	int fd = -1;
 	struct gofer_call call = { GOFER_SOCKET_CREATE, GOFER_BODY(&kind), .fd = &fd };
 	long handle = host_request(task, &call);
 

@@ -161,6 +161,8 @@ static void deliver(struct netlink_socket *self, const struct nlmsghdr *request,
 	struct nlmsghdr *message = NULL;
 	size_t start = 0;
 
+	if (!answer->bytes)
+		return;
 	while ((message = netlink_next(answer, message))) {
 		size_t offset = (char *)message - answer->bytes;
 

@@ -109,7 +109,7 @@ TEST(draining_a_full_stream_raises_an_edge)
 	size_t size = fill(pair.near);
 	int epoll = OK(epoll_create1(0));
 	struct epoll_event event = { EPOLLOUT | EPOLLET };
-	char *bytes = malloc(size);
+	char *bytes = malloc(size + 1);
 
 	OK(epoll_ctl(epoll, EPOLL_CTL_ADD, pair.near, &event));
 	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 0);
