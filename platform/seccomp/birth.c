@@ -131,7 +131,8 @@ static int try_clone(struct seccomp_thread *parent, struct seccomp_thread *child
 	if (child->base.pid)
 		return child->base.halted ? -EAGAIN : 0;
 	thread_sweep_children(&parent->base);
-	return claim < 0 ? claim : -EAGAIN;
+	/* A second try orders only the clone, so nothing before it may have been left out. */
+	return claim < 0 && (claim != -EINTR || parent->all_granted) ? claim : -EAGAIN;
 }
 
 struct platform_thread *seccomp_clone(struct platform_thread *base, bool share_space)

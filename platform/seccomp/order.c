@@ -121,6 +121,7 @@ long order_carry_out(struct seccomp_thread *thread, unsigned *done)
 	 */
 	if (thread->base.halted && thread->granted)
 		thread_kill_and_wait(&thread->base);
+	thread->all_granted = thread->granted == thread->grant_count;
 	grants_clear(thread);
 	if (done)
 		*done = thread->base.halted ? 0 : min(READ_ONCE(shared->steps_done), step_count);

@@ -68,6 +68,7 @@ struct seccomp_thread {
 	struct grant grants[GRANTS_MAX];
 	unsigned grant_count, granted, required;
 	bool fence_expected, at_fence;
+	bool all_granted; /* the last order's calls were all made, by the host's word */
 	uint64_t fence_id;
 	struct list follower_link;
 	struct seccomp_thread *unborn; /* the child of a clone under way */

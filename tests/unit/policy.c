@@ -287,6 +287,7 @@ static void requests_are_judged_by_their_plain_path(void **state)
 	assert_asked(send_request("POST", "/v2"));
 	assert_denied(send_request("DELETE", "/v1/me"));
 	assert_denied(send_request("GET", "/v10"));
+	assert_denied(send_request("GET", "/v1%2fme"));
 	assert_denied(send_request("GET", "/v1/%2e%2e/admin"));
 	assert_denied(send_request("GET", "/v1//me/%6beys"));
 	assert_denied(send_request("GET", "/v1/me/keys;x"));
@@ -306,7 +307,7 @@ static void rule_by_program_needs_that_program(void **state)
 
 static void secret_goes_in_the_clear_only_to_a_named_port(void **state)
 {
-	load("secrets: [T=a.test, 'U=a.test:80']");
+	load("secrets: [T=a.test, 'U=a.test:80', 'V=a.test:443']");
 
 	const struct policy_rule *any_port = policy_next_rule(policy, NULL, RULE_SECRET);
 	struct policy_egress egress = { "a.test", NULL, 80 };
@@ -314,6 +315,9 @@ static void secret_goes_in_the_clear_only_to_a_named_port(void **state)
 	assert_true(policy_secret_applies(any_port, &egress, true));
 	assert_false(policy_secret_applies(any_port, &egress, false));
 	assert_true(policy_secret_applies(any_port + 1, &egress, false));
+	egress.port = 443;
+	assert_true(policy_secret_applies(any_port + 2, &egress, true));
+	assert_false(policy_secret_applies(any_port + 2, &egress, false));
 	egress.name = "b.test";
 	assert_false(policy_secret_applies(any_port, &egress, true));
 }

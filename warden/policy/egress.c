@@ -26,6 +26,9 @@ static bool decode_path(char *path, size_t size, const char *target)
 		if (letter == '%' && isxdigit((uint8_t)target[1]) && isxdigit((uint8_t)target[2])) {
 			letter = (char)strtoul((char[]){ target[1], target[2], 0 }, NULL, 16);
 			target += 2;
+			/* Some servers take an encoded slash for a separator, and some do not. */
+			if (letter == '/')
+				return false;
 		}
 		if ((uint8_t)letter < ' ' || strchr("\\%;#", letter) || length + 1 == size)
 			return false;
@@ -227,6 +230,20 @@ struct policy_decision policy_check_name(const struct policy *policy, const char
 	return conclude(policy, &tally);
 }
 
+/* The guest chooses whether to speak TLS, so a rule for a port that has it must not allow less. */
+static bool is_meant_for_plain_http(const struct policy_rule *secret,
+				    const struct policy_egress *egress)
+{
+	enum {
+		HTTP_PORT = 80,
+		HTTPS_PORT = 443
+	};
+
+	return secret->host.port == HTTP_PORT ||
+	       (secret->host.port && secret->host.port != HTTPS_PORT && egress->address &&
+		policy_address_is_private(egress->address));
+}
+
 bool policy_secret_applies(const struct policy_rule *secret, const struct policy_egress *egress,
 			   bool tls)
 {
@@ -234,8 +251,9 @@ bool policy_secret_applies(const struct policy_rule *secret, const struct policy
 
 	if (!describe(&subject, egress) || !secret_matches(secret, &subject))
 		return false;
-	return tls || secret->host.port || subject.is_localhost ||
-	       (!egress->name && address_is_localhost(egress->address));
+	return tls || subject.is_localhost ||
+	       (!egress->name && address_is_localhost(egress->address)) ||
+	       is_meant_for_plain_http(secret, egress);
 }
 
 bool policy_has_egress(const struct policy *policy)
