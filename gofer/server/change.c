@@ -207,6 +207,10 @@ static long serve_rename(struct gofer_exchange *exchange)
 		flags & RENAME_EXCHANGE ? -1 : hold_victim(&to.place, request->flags);
 
 	error = rename_judged(&from, &to, flags);
+	/* Renaming a file onto itself does nothing, and a pin would take it out from under its
+	 * rules. */
+	if (!error && victim >= 0 && is_still_named(&from))
+		close(take_fd(&victim));
 	if (!error)
 		pin_victim(exchange, &to.place, take_fd(&victim));
 	return error;

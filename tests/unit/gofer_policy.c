@@ -88,6 +88,21 @@ static void nothing_moves_out_from_under_its_rule(void **state)
 	assert_int_equal(move(GOFER_RENAME, project, "vendor", project, "open"), -EBUSY);
 }
 
+static void a_file_that_keeps_its_name_is_not_pinned(void **state)
+{
+	struct gofer_move request = { { project }, project, GOFER_PIN_VICTIM };
+	gofer_handle pin = -1;
+	struct gofer_entry entry;
+	struct gofer_call call = { GOFER_RENAME,
+				   GOFER_BODY(&request),
+				   { string("same"), string("same") },
+				   GOFER_REPLY(&pin) };
+
+	assert_int_equal(create(project, "same", S_IFREG | 0600, &entry), 0);
+	assert_int_equal(gofer_call(&call), 0);
+	assert_int_equal(pin, GOFER_NO_HANDLE);
+}
+
 static void nothing_is_slipped_in_under_a_rule(void **state)
 {
 	struct gofer_entry entry;
@@ -304,6 +319,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_hidden_file_cannot_be_found_opened_or_made),
 		cmocka_unit_test(nothing_moves_out_from_under_its_rule),
+		cmocka_unit_test(a_file_that_keeps_its_name_is_not_pinned),
 		cmocka_unit_test(nothing_is_slipped_in_under_a_rule),
 		cmocka_unit_test(a_denied_program_is_not_handed_over_by_any_name),
 		cmocka_unit_test(no_answer_means_no),
