@@ -20,7 +20,6 @@ LIMIT_SECONDS = 300
 PICKET_MODES = {
     "picket": ["--platform=seccomp"],
     "picket-no-patch": ["--platform=seccomp", "--no-patch"],
-    "picket-notify": ["--platform=notify"],
     "picket-ptrace": ["--platform=ptrace"],
 }
 OTHER_RUNTIMES = {"runc": [], "crun": [], "youki": [], "runsc": ["--network=none"]}
@@ -36,6 +35,7 @@ class Run:
     def __init__(self, directory):
         self.directory = directory
         self.work = directory / "work"
+        self.environment = {**os.environ, "PATH": PATH, "XDG_STATE_HOME": str(directory / "kept")}
         self.command = []
         self.detached_command = []
         self.stop_command = None
@@ -45,7 +45,7 @@ class Run:
         with open(self.directory / "log", "wb") as log:
             self.process = subprocess.Popen(
                 command or self.command, cwd=self.work, stdin=subprocess.DEVNULL, stdout=log,
-                stderr=log, start_new_session=True, env={**os.environ, "PATH": PATH})
+                stderr=log, start_new_session=True, env=self.environment)
 
     def last_line(self):
         lines = (self.directory / "log").read_text(errors="replace").strip().splitlines()
@@ -78,7 +78,8 @@ class Run:
 
     def stop(self):
         if self.stop_command:
-            subprocess.run(self.stop_command, capture_output=True, check=False)
+            subprocess.run(self.stop_command, capture_output=True, check=False,
+                           env=self.environment)
         if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()

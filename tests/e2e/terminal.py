@@ -177,6 +177,16 @@ def guest_cannot_type_on_the_terminal():
         session.expect("Input/output error")
 
 
+@test
+def background_sandbox_cannot_read_the_terminal():
+    script = "read word; read word </dev/tty; read word </dev/stdout; echo took [$word]"
+    command = shlex.join([*PICKET, "do", "--", "sh", "-c", script])
+    with Session("bash", "-mc", f"{command} & wait; read word; echo left [$word]") as session:
+        session.type("secret\r")
+        session.expect("took []")
+        session.expect("left [secret]")
+
+
 def main():
     failed = False
     for function in TESTS:
