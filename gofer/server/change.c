@@ -170,22 +170,20 @@ static bool is_still_named(const struct gofer_object *object)
 	       now.inode == object->attributes.inode && now.device == object->attributes.device;
 }
 
-/* `to` is an object only for an exchange, and otherwise just a place. */
+/* With the names locked. `to` is an object only for an exchange, and otherwise just a place. */
 static int rename_judged(const struct gofer_object *from, const struct gofer_object *to,
 			 unsigned flags)
 {
-	int error = -ESTALE;
-
-	guard_lock_names();
-	if (!guard_is_active() || (is_still_named(from) && (to->fd < 0 || is_still_named(to))))
-		error = host_result(renameat2(from->place.node->fd, from->place.name,
-					      to->place.node->fd, to->place.name, flags));
-	if (!error && S_ISDIR(from->attributes.mode))
+	if (guard_is_active() && (!is_still_named(from) || (to->fd >= 0 && !is_still_named(to))))
+		return -ESTALE;
+	if (renameat2(from->place.node->fd, from->place.name, to->place.node->fd, to->place.name,
+		      flags))
+		return -errno;
+	if (S_ISDIR(from->attributes.mode))
 		gofer_node_moved(to->place.node, to->place.name);
-	if (!error && S_ISDIR(to->attributes.mode))
+	if (S_ISDIR(to->attributes.mode))
 		gofer_node_moved(from->place.node, from->place.name);
-	guard_unlock_names();
-	return error;
+	return 0;
 }
 
 static long serve_rename(struct gofer_exchange *exchange)
@@ -203,6 +201,8 @@ static long serve_rename(struct gofer_exchange *exchange)
 	if (error)
 		return error;
 
+	guard_lock_names();
+
 	scoped_close int victim =
 		flags & RENAME_EXCHANGE ? -1 : hold_victim(&to.place, request->flags);
 
@@ -211,6 +211,7 @@ static long serve_rename(struct gofer_exchange *exchange)
 	 * rules. */
 	if (!error && victim >= 0 && is_still_named(&from))
 		close(take_fd(&victim));
+	guard_unlock_names();
 	if (!error)
 		pin_victim(exchange, &to.place, take_fd(&victim));
 	return error;
@@ -225,12 +226,15 @@ static long serve_remove(struct gofer_exchange *exchange)
 	if (error)
 		return error;
 
+	guard_lock_names();
+
 	scoped_close int victim = hold_victim(&place, request->flags);
 
-	if (unlinkat(place.node->fd, place.name, request->flags & AT_REMOVEDIR) < 0)
-		return -errno;
-	pin_victim(exchange, &place, take_fd(&victim));
-	return 0;
+	error = host_result(unlinkat(place.node->fd, place.name, request->flags & AT_REMOVEDIR));
+	guard_unlock_names();
+	if (!error)
+		pin_victim(exchange, &place, take_fd(&victim));
+	return error;
 }
 
 static int set_attributes(const struct gofer_object *object, const struct gofer_setattr *request)
