@@ -50,8 +50,8 @@ static long collect(struct task *task, int fd, guest_addr to, int capacity, nano
 	if (capacity <= 0 || capacity > EPOLL_EVENTS_MAX)
 		return -EINVAL;
 	/* An array outside user space is refused even if no event comes. */
-	return guest_iov_init(&range, task, to, capacity * sizeof(struct epoll_event)) ?:
-		       epoll_collect(task, file, to, capacity, deadline);
+	return guest_iov_init(&range, task, to, capacity * sizeof(struct epoll_event))
+		       ?: epoll_collect(task, file, to, capacity, deadline);
 }
 
 static long collect_masked(struct task *task, int fd, guest_addr to, int capacity,

@@ -16,8 +16,7 @@ static int kill_group(struct task *task, struct process_group *group, const sigi
 
 	if (!group)
 		return result;
-	for_each_member(member, group)
-	{
+	for_each_member(member, group) {
 		int error = signal_send_checked(task, member->leader, true, info);
 
 		if (result)

@@ -118,8 +118,8 @@ static long sys_vmsplice(struct task *task, int fd, guest_addr vector, size_t co
 		return -EINVAL;
 	if (!file || (!file->readable && !file->writable))
 		return -EBADF;
-	return guest_iov_import(&iov, task, vector, count) ?:
-		       splice_memory(task, file, &iov, flags & SPLICE_F_NONBLOCK);
+	return guest_iov_import(&iov, task, vector, count)
+		       ?: splice_memory(task, file, &iov, flags & SPLICE_F_NONBLOCK);
 }
 SYSCALL(vmsplice, FD, PTR, SIZE, HEX);
 

@@ -34,7 +34,8 @@ static int timeout_load(struct task *task, struct timeout *timeout)
 	}
 	if (!timespec_is_valid(time))
 		return -EINVAL;
-	timeout->deadline = time.tv_sec || time.tv_nsec ? deadline_after(ns_from_timespec(time)) : 0;
+	timeout->deadline =
+		time.tv_sec || time.tv_nsec ? deadline_after(ns_from_timespec(time)) : 0;
 	return 0;
 }
 
@@ -84,7 +85,8 @@ static long poll_guest_array(struct task *task, guest_addr array, unsigned count
 static long poll_resume(struct task *task)
 {
 	const struct restart_block *call = &task->restart;
-	long result = poll_guest_array(task, call->arguments[0], call->arguments[1], call->deadline);
+	long result =
+		poll_guest_array(task, call->arguments[0], call->arguments[1], call->deadline);
 
 	return result == -ERESTARTNOHAND ? -ERESTART_RESTARTBLOCK : result;
 }
@@ -114,7 +116,12 @@ static long sys_ppoll(struct task *task, guest_addr array, unsigned count, guest
 }
 SYSCALL(ppoll, PTR, UINT, PTR, PTR, SIZE);
 
-enum { SELECT_READ, SELECT_WRITE, SELECT_EXCEPT, SELECT_SETS };
+enum {
+	SELECT_READ,
+	SELECT_WRITE,
+	SELECT_EXCEPT,
+	SELECT_SETS
+};
 
 static const unsigned select_events[SELECT_SETS] = {
 	[SELECT_READ] = POLLIN | POLLRDNORM | POLLRDBAND | POLLHUP | POLLERR,
@@ -153,7 +160,7 @@ static int selection_next(const struct selection *selection, int fd)
 	return fd;
 }
 
-#define for_each_selected(fd, selection)                                       \
+#define for_each_selected(fd, selection)                                     \
 	for (int fd = selection_next(selection, 0); fd < (selection)->limit; \
 	     fd = selection_next(selection, fd + 1))
 
@@ -235,9 +242,9 @@ static long sys_select(struct task *task, int limit, guest_addr read, guest_addr
 	const guest_addr sets[] = { read, write, except };
 	struct timeout timeout = { .address = time, .is_timeval = true };
 
-	return timeout_load(task, &timeout) ?:
-		       timeout_finish(task, &timeout,
-				      select_guest_sets(task, limit, sets, timeout.deadline));
+	return timeout_load(task, &timeout)
+		       ?: timeout_finish(task, &timeout,
+					 select_guest_sets(task, limit, sets, timeout.deadline));
 }
 SYSCALL(select, INT, PTR, PTR, PTR, PTR);
 
@@ -251,10 +258,12 @@ static long sys_pselect6(struct task *task, int limit, guest_addr read, guest_ad
 	if (mask_range && get_guest(task, &mask, mask_range))
 		return -EFAULT;
 
-	int error = timeout_load(task, &timeout) ?: signal_borrow_mask(task, mask.start, mask.length);
+	int error =
+		timeout_load(task, &timeout) ?: signal_borrow_mask(task, mask.start, mask.length);
 
 	if (error)
 		return error;
-	return timeout_finish(task, &timeout, select_guest_sets(task, limit, sets, timeout.deadline));
+	return timeout_finish(task, &timeout,
+			      select_guest_sets(task, limit, sets, timeout.deadline));
 }
 SYSCALL(pselect6, INT, PTR, PTR, PTR, PTR, PTR);

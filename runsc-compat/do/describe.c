@@ -17,8 +17,9 @@ static const char *const passed_variables[] = { "TERM", "LANG", "LC_ALL", "TZ", 
 
 static bool is_secret(const struct policy *policy, const char *name)
 {
-	policy_for_each(secret, policy,
-			RULE_SECRET) if (!strcmp(secret->variable, name)) return true;
+	policy_for_each(secret, policy, RULE_SECRET)
+		if (!strcmp(secret->variable, name))
+			return true;
 	return false;
 }
 
@@ -83,7 +84,8 @@ int do_describe_command(struct process_config *process, const struct policy *pol
 	environment_set(&process->environment, arena_printf("HOME=%s", policy->home));
 	for (size_t i = 0; i < ARRAY_SIZE(passed_variables); i++)
 		add_variable(process, policy, passed_variables[i]);
-	policy_for_each(rule, policy, RULE_ENV) add_variable(process, policy, rule->text);
+	policy_for_each(rule, policy, RULE_ENV)
+		add_variable(process, policy, rule->text);
 	return describe_identity(process);
 }
 

@@ -183,7 +183,8 @@ static void send_to_owner(const struct file_owner *owner, const siginfo_t *info)
 
 	struct process_group *group = process_group_find(owner->who.pid);
 
-	for_each_member(process, group) send_to(owner, process->leader, info);
+	for_each_member(process, group)
+		send_to(owner, process->leader, info);
 }
 
 static long band_of(int reason)

@@ -171,8 +171,7 @@ static long report_limits(struct task *task, bool usage, guest_addr buffer)
 
 	if (usage) {
 		limits.msgpool = queues.count;
-		ipc_for_each(struct message_queue, queue, &queues)
-		{
+		ipc_for_each(struct message_queue, queue, &queues) {
 			limits.msgmap += queue->count;
 			limits.msgtql += queue->bytes;
 		}
@@ -266,8 +265,7 @@ static int show_queues(struct task *task, const struct proc_entry *entry, struct
 	text_printf(text, "%10s %10s %5s %11s %10s %5s %5s %5s %5s %5s %5s %10s %10s %10s\n", "key",
 		    "msqid", "perms", "cbytes", "qnum", "lspid", "lrpid", "uid", "gid", "cuid",
 		    "cgid", "stime", "rtime", "ctime");
-	ipc_for_each(struct message_queue, queue, &queues)
-	{
+	ipc_for_each(struct message_queue, queue, &queues) {
 		const struct ipc_perm *perm = &queue->object.perm;
 
 		text_printf(text, "%10d %10d  %4o  %10zu %10zu %5d %5d ", perm->__key,

@@ -455,8 +455,7 @@ static int show_sets(struct task *task, const struct proc_entry *entry, struct t
 {
 	text_printf(text, "%10s %10s %5s %10s %5s %5s %5s %5s %10s %10s\n", "key", "semid", "perms",
 		    "nsems", "uid", "gid", "cuid", "cgid", "otime", "ctime");
-	ipc_for_each(struct semaphore_set, set, &sets)
-	{
+	ipc_for_each(struct semaphore_set, set, &sets) {
 		const struct ipc_perm *perm = &set->object.perm;
 
 		text_printf(text, "%10d %10d  %4o %10d %5u %5u %5u %5u %10ld %10ld\n", perm->__key,

@@ -206,8 +206,8 @@ static long report_usage(struct task *task, guest_addr buffer)
 {
 	struct shm_info usage = { .used_ids = segments.count, .shm_tot = total_pages };
 
-	ipc_for_each(struct segment, segment, &segments) usage.shm_rss +=
-		resident_bytes(segment) / PAGE_SIZE;
+	ipc_for_each(struct segment, segment, &segments)
+		usage.shm_rss += resident_bytes(segment) / PAGE_SIZE;
 	return put_guest(task, buffer, &usage) ?: ipc_highest_index(&segments);
 }
 
@@ -305,8 +305,7 @@ static int show_segments(struct task *task, const struct proc_entry *entry, stru
 		    "%10s %10s %5s %21s %5s %5s %6s %5s %5s %5s %5s %10s %10s %10s %21s %21s\n",
 		    "key", "shmid", "perms", "size", "cpid", "lpid", "nattch", "uid", "gid", "cuid",
 		    "cgid", "atime", "dtime", "ctime", "rss", "swap");
-	ipc_for_each(struct segment, segment, &segments)
-	{
+	ipc_for_each(struct segment, segment, &segments) {
 		const struct ipc_perm *perm = &segment->object.perm;
 
 		text_printf(text, "%10d %10d  %4o %21zu %5d %5d  %5lu ", perm->__key,

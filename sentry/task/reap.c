@@ -57,8 +57,7 @@ static pid_t scan_children(struct task *task, const struct child_query *query,
 {
 	pid_t result = -ECHILD;
 
-	for_each_child(child, task->process)
-	{
+	for_each_child(child, task->process) {
 		if (!query_matches(task, query, child))
 			continue;
 		if (collect(child, query, report))

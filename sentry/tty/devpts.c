@@ -186,7 +186,8 @@ struct file *devpts_new_file(struct tty *tty, int flags)
 	return file_new_unnamed(tty->node, node_path(tty).text, &unopened_ops, NULL, flags);
 }
 
-/* A node with the same number that was made elsewhere, or that has outlived its terminal, is dead. */
+/* A node with the same number that was made elsewhere, or that has outlived its terminal, is dead.
+ */
 static int open_by_number(struct task *task, struct file *file)
 {
 	struct tty *tty = devpts.terminals[minor(file->inode->attr.rdev)];

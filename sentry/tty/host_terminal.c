@@ -102,8 +102,8 @@ static long host_control(struct task *task, struct tty *tty, unsigned request, g
 	switch (request) {
 	case FIONREAD:
 	case TIOCOUTQ:
-		return host_result(ioctl(host_of(tty)->number, request, &queued)) ?:
-			       put_guest(task, argument, &queued);
+		return host_result(ioctl(host_of(tty)->number, request, &queued))
+			       ?: put_guest(task, argument, &queued);
 	case TCFLSH:
 		return host_flush(tty, argument);
 	default:

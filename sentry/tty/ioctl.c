@@ -39,8 +39,8 @@ static int set_settings(struct task *task, struct tty *tty, guest_addr from, siz
 {
 	struct termios2 settings = tty->settings;
 
-	return copy_from_guest(task, &settings, from, size) ?:
-		       tty->driver->configure(tty, &settings, when);
+	return copy_from_guest(task, &settings, from, size)
+		       ?: tty->driver->configure(tty, &settings, when);
 }
 
 static int get_old_settings(struct task *task, struct tty *tty, guest_addr to)
@@ -145,7 +145,8 @@ long tty_ioctl(struct task *task, struct tty *tty, struct file *file, unsigned r
 	case TCSETS ... TCSETSF:
 		return set_settings(task, tty, argument, sizeof(struct termios), request - TCSETS);
 	case TCSETS2 ... TCSETSF2:
-		return set_settings(task, tty, argument, sizeof(struct termios2), request - TCSETS2);
+		return set_settings(task, tty, argument, sizeof(struct termios2),
+				    request - TCSETS2);
 	case TCSETA ... TCSETAF:
 		return set_old_settings(task, tty, argument, request - TCSETA);
 	case TCSBRK:

@@ -12,9 +12,18 @@ static const struct termios2 default_settings = {
 	.c_oflag = OPOST | ONLCR,
 	.c_cflag = B38400 | CS8 | CREAD,
 	.c_lflag = ISIG | ICANON | ECHO | ECHOE | ECHOK | ECHOCTL | ECHOKE | IEXTEN,
-	.c_cc = { [VINTR] = CINTR, [VQUIT] = CQUIT, [VERASE] = CERASE, [VKILL] = CKILL,
-		  [VEOF] = CEOF, [VMIN] = 1, [VSTART] = CSTART, [VSTOP] = CSTOP, [VSUSP] = CSUSP,
-		  [VREPRINT] = CREPRINT, [VDISCARD] = CDISCARD, [VWERASE] = CWERASE,
+	.c_cc = { [VINTR] = CINTR,
+		  [VQUIT] = CQUIT,
+		  [VERASE] = CERASE,
+		  [VKILL] = CKILL,
+		  [VEOF] = CEOF,
+		  [VMIN] = 1,
+		  [VSTART] = CSTART,
+		  [VSTOP] = CSTOP,
+		  [VSUSP] = CSUSP,
+		  [VREPRINT] = CREPRINT,
+		  [VDISCARD] = CDISCARD,
+		  [VWERASE] = CWERASE,
 		  [VLNEXT] = CLNEXT },
 };
 
@@ -45,8 +54,9 @@ void pty_settle(struct pty *pty)
 
 	struct pty_levels now = pty->levels = levels_of(pty);
 
-	waitq_notify(&pty->slave_changed, (now.input > before.input ? POLLIN : 0) |
-						  (now.output_room > before.output_room ? POLLOUT : 0));
+	waitq_notify(&pty->slave_changed,
+		     (now.input > before.input ? POLLIN : 0) |
+			     (now.output_room > before.output_room ? POLLOUT : 0));
 	waitq_notify(&pty->master_changed, (now.output > before.output ? POLLIN | POLLPRI : 0) |
 						   (now.key_room > before.key_room ? POLLOUT : 0));
 }

@@ -13,7 +13,8 @@ struct session;
 /* The unit of VTIME. */
 #define NS_PER_VTIME (NS_PER_SECOND / 10)
 
-/* What differs between a pseudo-terminal and one of the host's. All may block but the last three. */
+/* What differs between a pseudo-terminal and one of the host's. All may block but the last three.
+ */
 struct tty_driver {
 	ssize_t (*read)(struct task *task, struct tty *tty, struct file_io *io);
 	ssize_t (*write)(struct task *task, struct tty *tty, struct file_io *io);
@@ -80,8 +81,8 @@ long tty_ioctl(struct task *task, struct tty *tty, struct file *file, unsigned r
 /* job_control.c */
 
 /*
- * Whether the task may read (SIGTTIN) or change (SIGTTOU) the terminal. Returns 0 or -EIO, or raises
- * the signal and returns -ERESTARTSYS.
+ * Whether the task may read (SIGTTIN) or change (SIGTTOU) the terminal. Returns 0 or -EIO, or
+ * raises the signal and returns -ERESTARTSYS.
  */
 int job_control_check(struct task *task, struct tty *tty, int signal);
 void job_control_signal(struct tty *tty, int signal);

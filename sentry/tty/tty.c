@@ -78,7 +78,9 @@ void tty_hang_up_controlling(struct task *task)
 /* `w` shows idle time from these. They move in steps, so as not to give away keystroke timing. */
 static void note_activity(struct timespec *time)
 {
-	enum { STEP_SECONDS = 8 };
+	enum {
+		STEP_SECONDS = 8
+	};
 	struct timespec now = inode_now();
 
 	if (now.tv_sec / STEP_SECONDS != time->tv_sec / STEP_SECONDS)

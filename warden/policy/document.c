@@ -148,8 +148,7 @@ static int read_host_rule(struct reader *reader, const yaml_node_t *node,
 	const char *keys[] = { "host", "programs", "methods", "paths" }, *host = NULL;
 	struct policy_rule rule = { 0 };
 
-	for_each_pair(pair, node)
-	{
+	for_each_pair(pair, node) {
 		const char *key = read_key(reader, node, pair,
 					   &(struct policy_words){ keys, ARRAY_SIZE(keys) });
 
@@ -230,8 +229,7 @@ static int read_section(struct reader *reader, int index, const char *name)
 	if (node->type != YAML_MAPPING_NODE)
 		return builder_fail(reader->builder, "%s must hold keys, such as \"%s:\"", name,
 				    keys.items[0]);
-	for_each_pair(pair, node)
-	{
+	for_each_pair(pair, node) {
 		const char *key = read_key(reader, node, pair, &keys);
 
 		if (!key || read_setting(reader, &pair->value, find_setting(prefix, key)))
@@ -250,8 +248,7 @@ static bool is_text(const yaml_node_t *node, const char *text)
 static int check_version(struct reader *reader, const yaml_node_t *root)
 {
 	if (root && root->type == YAML_MAPPING_NODE) {
-		for_each_pair(pair, root)
-		{
+		for_each_pair(pair, root) {
 			if (!is_text(visit(reader, pair->key), "version"))
 				continue;
 			if (is_text(visit(reader, pair->value), "1"))
@@ -275,8 +272,7 @@ static int read_root(struct reader *reader)
 	if (check_version(reader, root) || builder_add_word(reader->builder, &keys, "version") ||
 	    list_keys(reader->builder, "", &keys))
 		return -1;
-	for_each_pair(pair, root)
-	{
+	for_each_pair(pair, root) {
 		const char *key = read_key(reader, root, pair, &keys);
 
 		if (!key)

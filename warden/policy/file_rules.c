@@ -191,8 +191,9 @@ int apply_pattern(struct builder *builder, const struct setting *setting, const 
 
 static int add_program(struct builder *builder, const struct setting *setting, const char *path)
 {
-	policy_for_each(rule, builder->policy, RULE_EXEC) if (rule->verdict == setting->verdict &&
-							      !strcmp(rule->text, path)) return 0;
+	policy_for_each(rule, builder->policy, RULE_EXEC)
+		if (rule->verdict == setting->verdict && !strcmp(rule->text, path))
+			return 0;
 	return builder_add_rule(builder,
 				(struct policy_rule){ RULE_EXEC, setting->verdict, .text = path });
 }

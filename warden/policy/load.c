@@ -200,8 +200,7 @@ int policy_save(const struct policy *policy)
 	for (size_t i = 0; i < request->flags.count; i++)
 		save_string(&text, request->flags.items[i]);
 	/* A preset makes its secret only if the variable is set, which by then it is no longer. */
-	policy_for_each(secret, policy, RULE_SECRET)
-	{
+	policy_for_each(secret, policy, RULE_SECRET) {
 		if (strncmp(secret->origin, ORIGIN_PRESET, strlen(ORIGIN_PRESET)) != 0)
 			continue;
 		save_string(&text, "secret");

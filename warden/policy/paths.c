@@ -53,12 +53,13 @@ struct policy_decision policy_check_path(const struct policy *policy, const char
 {
 	struct policy_decision decision = { POLICY_ALLOW };
 
-	policy_for_each(rule, policy, RULE_HIDE) if (glob_matches(rule->text, path)) return (
-		struct policy_decision){ POLICY_DENY, rule };
+	policy_for_each(rule, policy, RULE_HIDE)
+		if (glob_matches(rule->text, path))
+			return (struct policy_decision){ POLICY_DENY, rule };
 	if (access == POLICY_EXECUTE) {
-		policy_for_each(rule, policy,
-				RULE_EXEC) if (policy_path_is_within(path, rule->text))
-			tighten(&decision, rule, rule->verdict);
+		policy_for_each(rule, policy, RULE_EXEC)
+			if (policy_path_is_within(path, rule->text))
+				tighten(&decision, rule, rule->verdict);
 	}
 	if (access != POLICY_CHANGE)
 		return decision;
@@ -67,8 +68,9 @@ struct policy_decision policy_check_path(const struct policy *policy, const char
 
 	if (share && share->kind == RULE_READ)
 		return (struct policy_decision){ POLICY_DENY, share };
-	policy_for_each(rule, policy, RULE_PROTECT) if (glob_matches(rule->text, path))
-		tighten(&decision, rule, rule->verdict);
+	policy_for_each(rule, policy, RULE_PROTECT)
+		if (glob_matches(rule->text, path))
+			tighten(&decision, rule, rule->verdict);
 	return decision;
 }
 

@@ -74,8 +74,7 @@ static void print_rules(struct printer *printer, const struct policy *policy,
 {
 	const char *indent = NULL;
 
-	policy_for_each(rule, policy, setting->kind)
-	{
+	policy_for_each(rule, policy, setting->kind) {
 		if (rule->verdict != setting->verdict)
 			continue;
 		if (!indent) {

@@ -125,8 +125,7 @@ const char *http_only_field(const struct http_reader *reader, const char *name)
 {
 	const char *value = NULL;
 
-	http_for_each_field(field, reader)
-	{
+	http_for_each_field(field, reader) {
 		if (!strcasecmp(field.name, name))
 			value = value ? "," : field.value;
 	}

@@ -124,8 +124,7 @@ static const char *find_fault(const struct inspection *inspection)
 	if (!has_plain_transfer(request) ||
 	    (http_reader_is_chunked(request) && !request->parser.http_minor))
 		return "the request's Transfer-Encoding is not plain chunks";
-	http_for_each_field(field, request)
-	{
+	http_for_each_field(field, request) {
 		if (!field.name[0] || strpbrk(field.name, " \t"))
 			return "a header's name is malformed";
 	}
@@ -147,8 +146,7 @@ static void write_request(struct inspection *inspection, struct secret_request *
 
 	text_printf(output, "%s %s HTTP/1.%u\r\n", secrets->egress->method, secrets->egress->target,
 		    request->parser.http_minor);
-	http_for_each_field(field, request)
-	{
+	http_for_each_field(field, request) {
 		if (is_dropped(field.name))
 			continue;
 		text_printf(output, "%s: ", field.name);
@@ -289,8 +287,7 @@ static int on_response_head(struct http_reader *response)
 			"the server compressed its response unasked, so no secret in it could be masked");
 	text_printf(&head, "HTTP/%u.%u %u %s\r\n", parser->http_major, parser->http_minor,
 		    parser->status_code, response->first_line.bytes);
-	http_for_each_field(field, response)
-	{
+	http_for_each_field(field, response) {
 		text_printf(&head, "%s: %s\r\n", field.name, field.value);
 	}
 	text_printf(&head, "\r\n");

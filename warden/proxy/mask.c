@@ -13,8 +13,7 @@
 
 void mask_add(struct mask *mask, const char *pattern)
 {
-	for_each_pattern(known, mask)
-	{
+	for_each_pattern(known, mask) {
 		if (!strcmp(known, pattern))
 			return;
 	}
@@ -73,8 +72,7 @@ void mask_feed(struct mask *mask, const void *bytes, size_t size, struct text *o
 		output->failed = true;
 		return;
 	}
-	for_each_pattern(pattern, mask)
-	{
+	for_each_pattern(pattern, mask) {
 		hide(input->bytes, output->bytes + start, input->length, pattern);
 		kept = max(kept, unfinished_match(input->bytes, input->length, pattern));
 	}

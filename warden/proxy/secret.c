@@ -82,8 +82,7 @@ static bool fill(struct secret_request *request, struct text *text)
 {
 	bool changed = false;
 
-	policy_for_each(rule, request->policy, RULE_SECRET)
-	{
+	policy_for_each(rule, request->policy, RULE_SECRET) {
 		const char *value = value_for(request, rule);
 
 		if (!value || !substitute(text, rule->variable, value))

@@ -116,8 +116,10 @@ static struct host_fd *map_zeros(struct task *task, struct file *file, bool shar
 	return NULL;
 }
 
-#define MEMORY_DEVICE(name, minor, ...)                                                   \
-	static const struct file_ops name##_ops = { .seekable = true, .seek = seek_to_start, __VA_ARGS__ }; \
+#define MEMORY_DEVICE(name, minor, ...)                                                          \
+	static const struct file_ops name##_ops = { .seekable = true,                            \
+						    .seek = seek_to_start,                       \
+						    __VA_ARGS__ };                               \
 	static const struct char_device name##_device = { MEMORY_MAJOR, minor, 1, &name##_ops }; \
 	CHAR_DEVICE(name##_device)
 

@@ -7,8 +7,8 @@
 
 struct pipe {
 	struct pipe_queue queue;
-	unsigned readers, writers;	   /* open files, not descriptors */
-	uint64_t read_opens, write_opens;  /* ever */
+	unsigned readers, writers;	  /* open files, not descriptors */
+	uint64_t read_opens, write_opens; /* ever */
 	bool draining; /* splice() is writing the oldest bytes elsewhere, and other readers wait */
 	struct waitq changed;
 };

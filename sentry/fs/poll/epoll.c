@@ -20,7 +20,11 @@
 #define EPOLL_EXCLUSIVE_ALLOWED \
 	(EPOLLIN | EPOLLOUT | EPOLL_ALWAYS | EPOLLET | EPOLLEXCLUSIVE | EPOLLWAKEUP)
 
-enum direction { INWARD, OUTWARD, DIRECTIONS };
+enum direction {
+	INWARD,
+	OUTWARD,
+	DIRECTIONS
+};
 
 struct epoll {
 	struct hash_table watches;
@@ -253,8 +257,9 @@ int epoll_control(struct file *file, int operation, struct file *target, int fd,
 		return -EPERM;
 	if (!epoll || target == file)
 		return -EINVAL;
-	if ((event.events & EPOLLEXCLUSIVE) && (operation != EPOLL_CTL_ADD || epoll_of_file(target) ||
-						(event.events & ~EPOLL_EXCLUSIVE_ALLOWED)))
+	if ((event.events & EPOLLEXCLUSIVE) &&
+	    (operation != EPOLL_CTL_ADD || epoll_of_file(target) ||
+	     (event.events & ~EPOLL_EXCLUSIVE_ALLOWED)))
 		return -EINVAL;
 
 	struct watch *watch = watch_find(epoll, target, fd);

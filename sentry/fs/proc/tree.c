@@ -139,8 +139,7 @@ struct dentry *proc_tree_lookup(struct task *task, struct dentry *directory, con
 	struct child child;
 	size_t index = 0;
 
-	for_each_child_entry(parent, index, &child)
-	{
+	for_each_child_entry(parent, index, &child) {
 		if (strncmp(name, child.name, child.name_length) != 0)
 			continue;
 
@@ -198,9 +197,10 @@ int proc_tree_list(struct task *task, struct file *directory, struct listing *li
 
 	size_t index = (listing->position - LISTING_FIRST) / CPU_SETSIZE;
 
-	for_each_child_entry(parent, index, &child) if (is_first_mention(&child, index) &&
-							!list_child(listing, &child, index,
-								    parent->entry.cpu)) break;
+	for_each_child_entry(parent, index, &child)
+		if (is_first_mention(&child, index) &&
+		    !list_child(listing, &child, index, parent->entry.cpu))
+			break;
 	return 0;
 }
 
