@@ -100,6 +100,7 @@ static void collect(struct timer *timer)
 		list_for_each(struct unix_socket, waiting, &holder->backlog, backlog_link)
 			packet_purge(&waiting->socket);
 		file_put(file);
+		unix_wake_stalled();
 	}
 }
 

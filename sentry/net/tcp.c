@@ -201,6 +201,14 @@ static ssize_t tcp_receive(struct task *task, struct socket *socket, struct mess
 	return tcp_stream_receive(tcp_of(socket), message);
 }
 
+static bool sizes_a_buffer(const struct socket_option *option)
+{
+	int name = option->name;
+
+	return option->level == SOL_SOCKET && (name == SO_SNDBUF || name == SO_RCVBUF ||
+					       name == SO_SNDBUFFORCE || name == SO_RCVBUFFORCE);
+}
+
 static int tcp_set_option(struct task *task, struct socket *socket, struct socket_option *option)
 {
 	struct tcp_socket *self = tcp_of(socket);
@@ -211,6 +219,11 @@ static int tcp_set_option(struct task *task, struct socket *socket, struct socke
 	if ((option_is(option, SOL_TCP, TCP_CORK) && !option->number) ||
 	    (option_is(option, SOL_TCP, TCP_NODELAY) && option->number))
 		tcp_stream_push(self);
+	/* A larger buffer can give a waiting sender room that no receive will then announce. */
+	if (self->peer && sizes_a_buffer(option)) {
+		socket_notify(socket, POLL_WRITABLE);
+		socket_notify(tcp_base(self->peer), POLL_WRITABLE);
+	}
 	return OPTION_IS_COMMON;
 }
 

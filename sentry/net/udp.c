@@ -11,11 +11,14 @@
 
 #define PAYLOAD_MAX_V4 65507
 #define PAYLOAD_MAX_V6 65527
+/* The most that a draft can grow to. */
+#define DRAFT_COST (64UL << 10)
 
 struct udp_socket {
 	struct inet_socket inet;
 	struct ring draft; /* the datagram that is being written, over several sends if corked */
 	struct endpoint draft_to;
+	bool draft_charged; /* as it is once it outlasts a send */
 };
 
 static struct udp_socket *udp_of(struct socket *socket)
@@ -93,6 +96,33 @@ void udp_deliver(struct socket *receiver, const struct endpoint *from, const str
 	packet_enqueue(receiver, packet);
 }
 
+static struct ring take_draft(struct udp_socket *self)
+{
+	struct ring draft = self->draft;
+
+	if (self->draft_charged)
+		socket_memory_refund(DRAFT_COST);
+	self->draft_charged = false;
+	self->draft = (struct ring){ 0 };
+	return draft;
+}
+
+static void discard_draft(struct udp_socket *self)
+{
+	struct ring draft = take_draft(self);
+
+	ring_release(&draft);
+}
+
+static int keep_draft(struct udp_socket *self)
+{
+	self->draft_charged = self->draft_charged || socket_memory_charge(DRAFT_COST);
+	if (self->draft_charged)
+		return 0;
+	discard_draft(self);
+	return -ENOBUFS;
+}
+
 /* May block. Sends the draft, which is in one piece since nothing was ever taken from it. */
 static int transmit(struct task *task, struct udp_socket *self)
 {
@@ -100,11 +130,10 @@ static int transmit(struct task *task, struct udp_socket *self)
 	struct endpoint to = self->draft_to, from = inet_source_for(&self->inet, &to);
 	struct inet_socket *receiver =
 		endpoint_is_own(&to) ? inet_find(IPPROTO_UDP, &from, &to) : NULL;
-	struct ring draft = self->draft;
+	struct ring draft = take_draft(self);
 	struct ring_span datagram = ring_data(&draft, 0);
 	int error = 0;
 
-	self->draft = (struct ring){ 0 };
 	if (receiver) {
 		udp_deliver(&receiver->socket, &from, &to, datagram.bytes, datagram.length);
 	} else if (to.port == DNS_PORT && net_offers(GOFER_NET_EGRESS)) {
@@ -146,11 +175,13 @@ static ssize_t udp_send(struct task *task, struct socket *socket, struct message
 	if (!error && size && ring_append_iov(&self->draft, message->iov, size) != (ssize_t)size)
 		error = -EFAULT;
 	if (error) {
-		ring_release(&self->draft);
+		discard_draft(self);
 		return error;
 	}
 	if (!(message->flags & MSG_MORE) && !socket_number(socket, OPTION_UDP_CORK))
 		error = transmit(task, self);
+	else if (size)
+		error = keep_draft(self);
 	return error ?: (ssize_t)size;
 }
 
@@ -206,7 +237,7 @@ static int udp_measure(struct socket *socket, unsigned request)
 
 static void udp_close(struct socket *socket)
 {
-	ring_release(&udp_of(socket)->draft);
+	discard_draft(udp_of(socket));
 	inet_close(socket);
 }
 

@@ -286,3 +286,19 @@ TEST(socket_connects_to_itself)
 	OK(shutdown(fd, SHUT_WR));
 	CHECK_STR(get(fd), "");
 }
+
+TEST(tcp_sender_wakes_when_the_receive_buffer_grows)
+{
+	static char bytes[1 << 20];
+	struct pair pair = tcp_pair();
+
+	set_option(pair.near, SOL_SOCKET, SO_SNDBUF, 16 << 10);
+	set_option(pair.far, SOL_SOCKET, SO_RCVBUF, 64 << 10);
+
+	pid_t sender = SPAWN(CHECK_EQ(write(pair.near, bytes, sizeof(bytes)), sizeof(bytes)));
+
+	await_sleep(sender);
+	set_option(pair.far, SOL_SOCKET, SO_RCVBUF, 200 << 10);
+	CHECK_EQ(recv(pair.far, bytes, sizeof(bytes), MSG_WAITALL), sizeof(bytes));
+	CHECK_EQ(reap(sender), 0);
+}
