@@ -33,6 +33,9 @@ bool signal_notify_exit(struct process *child, int exit_signal, int wait_status)
 {
 	if (!child->parent)
 		return false;
+	/* The parent's new program did not ask for another signal, and may be privileged. */
+	if (child->parent_exec_count != child->parent->exec_count)
+		exit_signal = SIGCHLD;
 
 	const struct signal_action *action = signal_action_of(child->parent, SIGCHLD);
 	bool ignored = exit_signal == SIGCHLD && action->handler == HANDLER_IGNORE;

@@ -86,7 +86,8 @@ static struct queued_signal *first_entry(struct signal_queue *queue, int signo)
 void signal_queue_withdraw(struct signal_queue *queue, struct queued_signal *entry)
 {
 	list_remove(&entry->link);
-	if (!first_entry(queue, entry->info.si_signo))
+	/* A timer that sent SIGKILL cannot take it back: nothing would send it again. */
+	if (entry->info.si_signo != SIGKILL && !first_entry(queue, entry->info.si_signo))
 		queue->pending &= ~SIGNAL_BIT(entry->info.si_signo);
 }
 

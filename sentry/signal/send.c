@@ -173,7 +173,9 @@ void signal_send_kernel(struct process *target, int signo)
 
 void signal_send_external(struct process *target, int signo)
 {
-	if (signal_is_valid(signo))
+	if (signo == SIGKILL && !target->zombie)
+		process_kill_outright(target);
+	else if (signal_is_valid(signo))
 		send_privileged(target, signo, SI_USER);
 }
 

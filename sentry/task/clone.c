@@ -85,6 +85,8 @@ static int clone_process(struct task *child, struct process *parent,
 	process->exit_signal =
 		request->flags & CLONE_PARENT ? parent->exit_signal : request->exit_signal;
 	memcpy(process->rlimits, parent->rlimits, sizeof(process->rlimits));
+	process->parent_exec_count =
+		request->flags & CLONE_PARENT ? parent->parent_exec_count : parent->exec_count;
 	process->origin = parent->origin;
 	process->detached_tty = parent->detached_tty;
 	process->huge_pages_disabled = parent->huge_pages_disabled;

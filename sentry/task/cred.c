@@ -5,10 +5,17 @@
 
 #include "base/alloc.h"
 
+/* For the whole sandbox, since any socket can keep a list alive: 32 MiB. */
+#define GROUP_IDS_TOTAL_MAX (8UL << 20)
+
+static size_t group_ids_total;
+
 static void groups_put(struct groups *groups)
 {
-	if (groups && ref_put(&groups->ref))
-		free(groups);
+	if (!groups || !ref_put(&groups->ref))
+		return;
+	group_ids_total -= groups->count;
+	free(groups);
 }
 
 struct cred *cred_new(void)
@@ -72,12 +79,15 @@ int cred_set_groups(struct cred *cred, const gid_t *ids, size_t count)
 	for (size_t i = 0; i < count; i++)
 		if (ids[i] == NO_ID)
 			return -EINVAL;
+	if (group_ids_total + count > GROUP_IDS_TOTAL_MAX)
+		return -ENOMEM;
 	if (count) {
 		groups = malloc(sizeof(*groups) + count * sizeof(*ids));
 		if (!groups)
 			return -ENOMEM;
 		ref_init(&groups->ref);
 		groups->count = count;
+		group_ids_total += count;
 		memcpy(groups->ids, ids, count * sizeof(*ids));
 		qsort(groups->ids, count, sizeof(*ids), compare_ids);
 	}

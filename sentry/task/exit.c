@@ -28,6 +28,14 @@ void process_kill(struct process *process, int status)
 			signal_kill_task(thread);
 }
 
+void process_kill_outright(struct process *process)
+{
+	process_kill(process, W_EXITCODE(0, SIGKILL));
+	for_each_thread(thread, process)
+		if (thread->tracee)
+			signal_kill_task(thread);
+}
+
 void process_exit(struct task *task, int status)
 {
 	struct process *process = task->process;
@@ -64,8 +72,10 @@ void task_leave_memory(struct task *task)
 
 	if (!task->thread)
 		return;
-	if (task->mm)
+	if (task->mm) {
 		futex_task_release(task);
+		task->was_undumpable = task->mm->dumpable != DUMPABLE_YES;
+	}
 	if (task->vfork_parent)
 		task_wake(take(task->vfork_parent));
 	task->usage.user_time += platform_thread_cpu_time(task->thread, PLATFORM_CPU_TOTAL);
@@ -92,7 +102,7 @@ static void end_all_processes(struct task *init)
 	kernel.ending = true;
 	for_each_process(process)
 		if (process != init->process)
-			process_kill(process, W_EXITCODE(0, SIGKILL));
+			process_kill_outright(process);
 	for (;;) {
 		struct process *survivor = find_survivor(init->process);
 		struct waiter waiter;

@@ -190,7 +190,8 @@ bool task_may_inspect(const struct task *task, const struct task *target, enum i
 	if (!cred_is_wholly(theirs, by_fs ? mine->fsuid : mine->uid,
 			    by_fs ? mine->fsgid : mine->gid))
 		return false;
-	if (target->mm && target->mm->dumpable != DUMPABLE_YES)
+	if (target->mm ? target->mm->dumpable != DUMPABLE_YES
+		       : target->files && target->was_undumpable)
 		return false;
 	return !(theirs->permitted & ~(by_fs ? mine->effective : mine->permitted));
 }

@@ -53,7 +53,8 @@ struct process {
 	struct process_timers timers;
 	struct rlimit rlimits[RLIM_NLIMITS];
 	struct usage exited_usage, children_usage;
-	uint64_t exec_count;
+	uint64_t exec_count,
+		parent_exec_count; /* the second as it was when this process was made */
 	bool subreaper, huge_pages_disabled;
 	int oom_score_adjustment, oom_score_floor;
 	unsigned coredump_filter, membarrier_registrations;
@@ -91,6 +92,7 @@ struct task {
 
 	struct cred *cred; /* replaced, never changed; stays until the task is freed */
 	bool no_new_privileges;
+	bool was_undumpable; /* guards its descriptors while execve() has it between two programs */
 	bool over_process_limit; /* since it changed user; the next execve() may fail for it */
 
 	struct user_regs_struct regs;
@@ -221,5 +223,7 @@ void task_exit(struct task *task, int status);
 void process_exit(struct task *task, int status);
 /* From outside: sends every thread on its way, unless the process is already exiting. */
 void process_kill(struct process *process, int status);
+/* As SIGKILL, but it also ends threads that were already exiting and are held by their tracers. */
+void process_kill_outright(struct process *process);
 /* Server. The last thing that a task does. May block. */
 void task_finish(struct task *task);

@@ -165,3 +165,26 @@ TEST(ambient_capabilities_survive_exec)
 	OK(prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_KILL, 0, 0));
 	CHECK_EQ(identity_as_user(program), IS_DUMPABLE | CAN_KILL);
 }
+
+HELPER(exec_await_child)
+{
+	return wait4(-1, NULL, __WALL, NULL) > 0 ? 0 : 1;
+}
+
+static void execute_before_child_ends(int exit_signal)
+{
+	int until_exec[2];
+	char byte;
+
+	OK(pipe2(until_exec, O_CLOEXEC));
+	if (OK(syscall(SYS_clone, exit_signal, 0, 0, 0, 0)) == 0) {
+		close(until_exec[1]);
+		_exit(read(until_exec[0], &byte, 1));
+	}
+	become(test_program, "exec_await_child", NULL);
+}
+
+TEST(exec_is_spared_the_exit_signal_of_an_earlier_child)
+{
+	CHECK_EQ(reap(SPAWN(execute_before_child_ends(SIGKILL))), 0);
+}
