@@ -64,6 +64,16 @@ static long control_by_type(struct task *task, struct file *file, int command, u
 	return result;
 }
 
+static long get_owner(struct task *task, const struct file *file)
+{
+	int id = file_owner_get_id(file);
+
+	/* A process group's id is negated, and must not be taken for a request to restart. */
+	if (id < 0)
+		task->regs.orig_rax = -1;
+	return id;
+}
+
 static long control_file(struct task *task, struct file *file, int fd, int command,
 			 uint64_t argument)
 {
@@ -80,7 +90,7 @@ static long control_file(struct task *task, struct file *file, int fd, int comma
 	case F_OFD_SETLKW:
 		return control_lock(task, file, fd, command, argument);
 	case F_GETOWN:
-		return file_owner_get_id(file);
+		return get_owner(task, file);
 	case F_SETOWN:
 		return file_owner_set_id(task, file, argument);
 	case F_GETOWN_EX:

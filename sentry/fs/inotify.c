@@ -7,6 +7,10 @@
 
 #define WATCH_OPTIONS (IN_ONESHOT | IN_EXCL_UNLINK)
 #define NO_WATCH (-1)
+/* In all queues together, which could otherwise hold gigabytes. */
+#define QUEUED_BYTES_MAX (64UL << 20)
+/* What a queue may hold whatever the others do. */
+#define EVENTS_ASSURED 256
 
 struct inotify {
 	struct hash_table watches; /* by number */
@@ -28,7 +32,7 @@ struct queued_event {
 	struct inotify_event record; /* followed by its padded name */
 };
 
-static size_t instance_count, watch_count;
+static size_t instance_count, watch_count, queued_bytes;
 
 static size_t record_size(const struct queued_event *event)
 {
@@ -49,7 +53,8 @@ static void enqueue(struct inotify *inotify, int number, uint32_t mask, uint32_t
 
 	if (inotify->event_count > INOTIFY_EVENTS_MAX)
 		return;
-	if (inotify->event_count == INOTIFY_EVENTS_MAX) {
+	if (inotify->event_count == INOTIFY_EVENTS_MAX ||
+	    (queued_bytes >= QUEUED_BYTES_MAX && inotify->event_count >= EVENTS_ASSURED)) {
 		number = NO_WATCH;
 		mask = IN_Q_OVERFLOW;
 		cookie = 0;
@@ -67,6 +72,7 @@ static void enqueue(struct inotify *inotify, int number, uint32_t mask, uint32_t
 	list_append(&inotify->events, &event->link);
 	inotify->event_count++;
 	inotify->byte_count += record_size(event);
+	queued_bytes += record_size(event);
 	waitq_notify(&inotify->readable, POLLIN | POLLRDNORM);
 }
 
@@ -181,6 +187,7 @@ static ssize_t inotify_read(struct task *task, struct file *file, struct file_io
 		list_remove(&event->link);
 		inotify->event_count--;
 		inotify->byte_count -= size;
+		queued_bytes -= size;
 		free(event);
 		if (copied != size)
 			return -EFAULT;
@@ -233,6 +240,7 @@ static void inotify_release(struct file *file)
 	hash_destroy(&inotify->watches);
 	list_for_each_safe(struct queued_event, event, &inotify->events, link)
 		free(event);
+	queued_bytes -= inotify->byte_count;
 	instance_count--;
 	free(inotify);
 }

@@ -8,9 +8,11 @@
 
 struct file_owner {
 	struct file *file;
-	struct f_owner_ex who; /* a pid of 0 is nobody */
-	uid_t uid, euid;       /* of whoever named the owner */
-	int signo;	       /* 0 for a plain SIGIO */
+	struct f_owner_ex who;	     /* a pid of 0 is nobody */
+	nanoseconds named_at;	     /* on the clock of task->start_time */
+	struct process_group *group; /* a reference, which keeps its id from reuse; or NULL */
+	uid_t uid, euid;	     /* of whoever named the owner */
+	int signo;		     /* 0 for a plain SIGIO */
 	int async_fd;
 	struct waiter waiter; /* on the file's queue while O_ASYNC is set */
 };
@@ -45,21 +47,40 @@ static struct file_owner *owner_of(struct file *file)
 
 void file_owner_release(struct file *file)
 {
-	if (file->owner)
-		waiter_remove(&file->owner->waiter);
+	if (!file->owner)
+		return;
+	waiter_remove(&file->owner->waiter);
+	process_group_put(file->owner->group);
 	free(take(file->owner));
 }
 
-static bool exists(struct f_owner_ex who)
+/* NULL if the number has since gone to a younger task. */
+static struct task *named_task(const struct file_owner *owner)
 {
-	switch (who.type) {
-	case F_OWNER_TID:
-		return task_find(who.pid);
-	case F_OWNER_PID:
-		return process_find(who.pid);
-	default:
-		return process_group_find(who.pid);
-	}
+	struct task *task = task_find(owner->who.pid);
+
+	return task && task->start_time <= owner->named_at ? task : NULL;
+}
+
+/* A process may be named as a group before it founds one. */
+static void hold_group(struct file_owner *owner)
+{
+	struct process_group *group = process_group_find(owner->who.pid);
+
+	if (group && owner->who.type == F_OWNER_PGRP)
+		owner->group = process_group_get(group);
+}
+
+static bool exists(struct file_owner *owner)
+{
+	if (!owner->who.pid)
+		return false;
+	if (owner->who.type != F_OWNER_PGRP)
+		return named_task(owner) &&
+		       (owner->who.type == F_OWNER_TID || process_find(owner->who.pid));
+	if (!owner->group && named_task(owner))
+		hold_group(owner);
+	return owner->group && !list_empty(&owner->group->members);
 }
 
 int file_owner_set(struct task *task, struct file *file, struct f_owner_ex who)
@@ -73,7 +94,10 @@ int file_owner_set(struct task *task, struct file *file, struct f_owner_ex who)
 	owner = owner_of(file);
 	if (!owner)
 		return -ENOMEM;
+	process_group_put(take(owner->group));
 	owner->who = who;
+	owner->named_at = clock_read(CLOCK_BOOTTIME);
+	hold_group(owner);
 	owner->uid = task->cred->uid;
 	owner->euid = task->cred->euid;
 	return 0;
@@ -83,7 +107,7 @@ struct f_owner_ex file_owner_get(const struct file *file)
 {
 	struct f_owner_ex who = file->owner ? file->owner->who : (struct f_owner_ex){ 0 };
 
-	if (who.pid && !exists(who))
+	if (who.pid && !exists(file->owner))
 		who.pid = 0;
 	return who;
 }
@@ -172,18 +196,15 @@ static void send_to(const struct file_owner *owner, struct task *target, const s
 		deliver(owner, target, &(siginfo_t){ .si_signo = SIGIO, .si_code = SI_KERNEL });
 }
 
-static void send_to_owner(const struct file_owner *owner, const siginfo_t *info)
+static void send_to_owner(struct file_owner *owner, const siginfo_t *info)
 {
-	if (!owner->who.pid || !exists(owner->who))
+	if (!exists(owner))
 		return;
 	if (owner->who.type != F_OWNER_PGRP) {
-		send_to(owner, task_find(owner->who.pid), info);
+		send_to(owner, named_task(owner), info);
 		return;
 	}
-
-	struct process_group *group = process_group_find(owner->who.pid);
-
-	for_each_member(process, group)
+	for_each_member(process, owner->group)
 		send_to(owner, process->leader, info);
 }
 

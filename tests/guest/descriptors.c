@@ -220,6 +220,20 @@ TEST(async_pipe_signals_its_owner)
 	CHECK_EQ(info.si_code, POLL_IN);
 }
 
+TEST(owner_may_be_a_group_yet_to_be_founded_and_ends_with_it)
+{
+	int fd = create_file("file", "");
+	pid_t child = SPAWN(pause());
+
+	OK(fcntl(fd, F_SETOWN, -child));
+	CHECK_EQ(fcntl(fd, F_GETOWN), 0);
+	OK(setpgid(child, child));
+	CHECK_EQ(fcntl(fd, F_GETOWN), -child);
+	OK(kill(child, SIGKILL));
+	CHECK_EQ(reap(child), -SIGKILL);
+	CHECK_EQ(fcntl(fd, F_GETOWN), 0);
+}
+
 HELPER(wait_for_end_of_input)
 {
 	char byte;

@@ -210,3 +210,37 @@ TEST(system_files_agree_with_the_calls)
 	CHECK_EQ(count_entries("/proc/sys", "kernel"), 1);
 	CHECK_ERRNO(open("/proc/sys/kernel/hostname", O_WRONLY), EROFS);
 }
+
+TEST(open_held_back_by_a_lease_is_checked_again)
+{
+	int orders[2], answers[2];
+	char byte;
+
+	OK(pipe(orders));
+	OK(pipe(answers));
+	CHECK(signal(SIGIO, SIG_IGN) != SIG_ERR);
+
+	pid_t target = SPAWN({
+		CHECK_EQ(read(orders[0], &byte, 1), 1);
+		OK(prctl(PR_SET_DUMPABLE, 0));
+		CHECK_EQ(write(answers[1], "", 1), 1);
+		CHECK_EQ(read(orders[0], &byte, 1), 1);
+	});
+	const char *path = format("/proc/%d/mem", target);
+	int leased = OK(open(path, O_RDONLY));
+
+	if (fcntl(leased, F_SETLEASE, F_RDLCK) < 0)
+		test_skip("this kernel has no leases in /proc");
+
+	pid_t opener = SPAWN(CHECK_ERRNO(open(path, O_RDWR), EACCES));
+
+	while (OK(fcntl(leased, F_GETLEASE)) != F_UNLCK)
+		sched_yield();
+	CHECK_EQ(write(orders[1], "", 1), 1);
+	CHECK_EQ(read(answers[0], &byte, 1), 1);
+	/* The file is now root's, as this test is, so the lease can still be given up. */
+	OK(fcntl(leased, F_SETLEASE, F_UNLCK));
+	CHECK_EQ(reap(opener), 0);
+	CHECK_EQ(write(orders[1], "", 1), 1);
+	CHECK_EQ(reap(target), 0);
+}

@@ -104,7 +104,7 @@ static int copy_content(struct task *task, struct dentry *lower, struct file *ou
 /* The upper layer keeps those that it can, as cp(1) does. */
 static void copy_xattrs(struct task *task, struct dentry *lower, struct dentry *copy)
 {
-	const struct inode_ops *from = lower->inode->ops, *to = copy->inode->ops;
+	const struct inode_ops *from = lower->inode->ops;
 	scoped_free char *names = NULL;
 	scoped_free char *value = NULL;
 	ssize_t size = from->list_xattrs(task, lower, NULL, 0);
@@ -116,7 +116,7 @@ static void copy_xattrs(struct task *task, struct dentry *lower, struct dentry *
 		ssize_t length = from->get_xattr(task, lower, name, value, XATTR_SIZE_MAX);
 
 		if (length >= 0)
-			to->set_xattr(task, copy, name, value, length, 0);
+			layer_set_xattr(task, copy, name, value, length, 0);
 	}
 }
 

@@ -122,6 +122,18 @@ int layer_rename(struct task *task, struct dentry *source, struct dentry *direct
 	return 0;
 }
 
+int layer_set_xattr(struct task *task, struct dentry *dentry, const char *name, const void *value,
+		    size_t size, int flags)
+{
+	struct inode *inode = dentry->inode;
+	int error = inode->ops->set_xattr(task, dentry, name, value, size, flags);
+
+	/* Noted here because a layer in memory outlasts the overlay's own inode. */
+	if ((!error || (!value && error == -ENODATA)) && strcmp(name, XATTR_CAPABILITIES) == 0)
+		inode->has_capabilities = value;
+	return error;
+}
+
 int layer_list(struct task *task, struct file *directory, off_t position, layer_visitor *visit,
 	       void *context)
 {

@@ -31,6 +31,10 @@ static inline int layer_change(struct task *task, struct dentry *dentry,
 	return dentry->inode->ops->change(task, dentry, change);
 }
 
+/* As the inode operation. */
+int layer_set_xattr(struct task *task, struct dentry *dentry, const char *name, const void *value,
+		    size_t size, int flags);
+
 struct layer_entry {
 	const char *name;
 	uint64_t number;

@@ -113,6 +113,9 @@ static int claim_slot(struct slot *slot, struct task *task, struct dentry *direc
 
 	if (error)
 		return error;
+	/* The directory may have gone while this call waited for the overlay's lock. */
+	if (slot->parent->removed)
+		return -ENOENT;
 	if (slot->upper || shows_lower(slot))
 		return -EEXIST;
 	return overlay_copy_up(task, directory, FILE_SIZE_MAX) ?: take_whiteout_away(slot);
@@ -351,11 +354,20 @@ static int rename_locked(struct task *task, struct dentry *source, struct dentry
 	return hide_lower(&from);
 }
 
+/* The VFS has looked, but another rename may have come first to the overlay's lock. */
+static bool makes_loop(struct dentry *source, struct dentry *directory, struct dentry *exchanged)
+{
+	return dentry_is_within(directory, source) ||
+	       (exchanged && dentry_is_within(source, exchanged));
+}
+
 int overlay_rename(struct task *task, struct dentry *source, struct dentry *directory,
 		   const char *name, struct dentry *target, unsigned flags)
 {
+	bool exchange = flags & RENAME_EXCHANGE;
+
 	return overlay_locked(task, directory->inode,
-			      flags & RENAME_EXCHANGE
-				      ? exchange_locked(task, source, target)
-				      : rename_locked(task, source, directory, name, target));
+			      makes_loop(source, directory, exchange ? target : NULL) ? -EINVAL
+			      : exchange ? exchange_locked(task, source, target)
+					 : rename_locked(task, source, directory, name, target));
 }

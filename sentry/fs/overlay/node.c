@@ -35,6 +35,7 @@ void overlay_node_update(struct overlay_node *node)
 	*attr = overlay_top(node)->inode->attr;
 	attr->number = number;
 	attr->device = node->inode.fs->device;
+	node->inode.has_capabilities = overlay_top(node)->inode->has_capabilities;
 	/* A count of 1 tells find(1) that it says nothing about subdirectories. */
 	if (node->upper && node->lower && attr->links)
 		attr->links = 1;
@@ -237,7 +238,7 @@ static int overlay_set_xattr(struct task *task, struct dentry *dentry, const cha
 
 	scoped_dentry struct dentry *real = hold_top(dentry);
 
-	return real->inode->ops->set_xattr(task, real, name, value, size, flags);
+	return layer_set_xattr(task, real, name, value, size, flags);
 }
 
 static const struct inode_ops overlay_inode_ops = {

@@ -266,6 +266,9 @@ static int task_open(struct task *task, struct file *file)
 
 	if (!target)
 		return -ESRCH;
+	/* A lease can hold an open back, after its permission check, until the task has changed. */
+	if (!may_look(task, target, node))
+		return -EACCES;
 	if (!node->kind->file_ops)
 		return proc_node_open(task, file);
 	file->private = (void *)(uintptr_t)target->process->exec_count;
