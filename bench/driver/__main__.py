@@ -1,27 +1,32 @@
 """Times the same work natively, on each of Picket's platforms and under other OCI runtimes."""
 
+from __future__ import annotations
+
 import argparse
 import contextlib
 import json
 import os
 import signal
 import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 import report
-from cases import all_cases, busy_cores, start_up_ns
+from cases import Case, all_cases, busy_cores, start_up_ns
 from chart import draw_chart
-from cliffs import Checks, run_checks
+from cliffs import Check, Checks, run_checks
 from sampling import printable, sample
-from targets import Failure, find_targets
+from targets import Failure, Target, find_targets
 
-LOADS = {"idle": contextlib.nullcontext, "busy": busy_cores}
+LOADS: dict[str, Callable[[], contextlib.AbstractContextManager[None]]] = {
+    "idle": contextlib.nullcontext, "busy": busy_cores,
+}
 # What `picket bench` measures unless it is told otherwise: the probe's groups.
 DEFAULT_NAMES = ["syscalls", "files", "mappings", "processes", "signals", "ipc", "network"]
 
 
-def parse_arguments():
+def parse_arguments() -> argparse.Namespace:
     """runsc-compat/commands/bench.c has the same flags, with their help."""
     parser = argparse.ArgumentParser(prog="picket bench", description=__doc__)
     parser.add_argument("picket")
@@ -41,19 +46,20 @@ def parse_arguments():
     arguments.containers |= bool(arguments.runtime)
     if arguments.containers and os.geteuid() != 0:
         raise Failure("containers need root; use sudo, or leave out --containers and --runtime")
-    for path in filter(None, (arguments.json, arguments.svg)):
+    outputs: list[Path | None] = [arguments.json, arguments.svg]
+    for path in filter(None, outputs):
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise Failure(f"cannot write {path}; name a file in a writable directory")
     return arguments
 
 
-def require_known(what, names, known):
+def require_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise Failure(f"unknown {what} {name!r}; choose from {', '.join(known)}")
 
 
-def working_targets(arguments):
+def working_targets(arguments: argparse.Namespace) -> list[Target]:
     targets = find_targets(arguments.picket, arguments.containers, arguments.runtime)
     require_known("--target", arguments.target, [target.name for target in targets])
     working = []
@@ -70,7 +76,7 @@ def working_targets(arguments):
     return working
 
 
-def choose_cases(cases, names):
+def choose_cases(cases: Iterable[Case], names: Collection[str]) -> list[Case]:
     chosen = []
     for case in cases:
         if not {"all", case.group, case.name} & set(names):
@@ -82,7 +88,8 @@ def choose_cases(cases, names):
     return chosen
 
 
-def measure_table(cases, load, targets, baseline, repeats):
+def measure_table(cases: Sequence[Case], load: str, targets: Sequence[Target], baseline: str,
+                  repeats: int) -> list[report.Row]:
     names = [target.name for target in targets]
     rows = []
     report.print_heading(load, names, baseline)
@@ -96,7 +103,7 @@ def measure_table(cases, load, targets, baseline, repeats):
     return rows
 
 
-def choose_checks(checks, names):
+def choose_checks(checks: Checks, names: Collection[str]) -> dict[str, Check]:
     chosen = {name: check for name, check in checks.by_name().items()
               if {"cliffs", name} & set(names)}
     if chosen and not (checks.picket and checks.baseline.name == "runc"):
@@ -104,12 +111,12 @@ def choose_checks(checks, names):
     return chosen
 
 
-def main():
+def main() -> int:
     arguments = parse_arguments()
     names, cases = arguments.names or DEFAULT_NAMES, all_cases()
     require_known("case or group", names, dict.fromkeys(
         ["all", *(case.group for case in cases), *(case.name for case in cases), "cliffs",
-         *Checks(None, None, 0).by_name()]))
+         *Checks(None, Target("native", []), 0).by_name()]))
 
     targets = working_targets(arguments)
     by_name = {target.name: target for target in targets}

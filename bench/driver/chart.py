@@ -1,9 +1,12 @@
 """Results as SVG: a row for each case, and a mark at each target's ratio on a logarithmic axis."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
-from report import describe_host
+from report import Row, describe_host
 
 WIDTH, LEFT, RIGHT, MARGIN = 860, 215, 830, 16
 LINE = 19
@@ -14,15 +17,15 @@ SHAPES = ["M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0", "M-4-4h8v8h-8z", "M0-5l5 9h-10z
           "M0-5l5 5-5 5-5-5z", "M0 5l5-9h-10z"]
 
 
-def text(x, y, words, extra=""):
+def text(x: float, y: float, words: str, extra: str = "") -> str:
     return f'<text x="{x:.1f}" y="{y + 4}" {extra}>{escape(words)}</text>'
 
 
-def line(x1, y1, x2, y2, colour):
+def line(x1: float, y1: float, x2: float, y2: float, colour: str) -> str:
     return f'<path d="M{x1:.1f} {y1}L{x2:.1f} {y2}" stroke="{colour}"/>'
 
 
-def mark(index, x, y):
+def mark(index: int, x: float, y: float) -> str:
     return (f'<path transform="translate({x:.1f} {y})" d="{SHAPES[index % len(SHAPES)]}" '
             f'fill="{COLOURS[index % len(COLOURS)]}" fill-opacity="0.85"/>')
 
@@ -30,16 +33,16 @@ def mark(index, x, y):
 class Axis:
     """From one power of two to another, with 1 always in sight."""
 
-    def __init__(self, ratios):
+    def __init__(self, ratios: Iterable[float]) -> None:
         powers = [math.log2(ratio) for ratio in ratios]
         self.low = math.floor(min([-1, *powers]))
         self.high = math.ceil(max([1, *powers]))
 
-    def place(self, ratio):
+    def place(self, ratio: float) -> float:
         share = (math.log2(ratio) - self.low) / (self.high - self.low)
         return LEFT + min(max(share, 0), 1) * (RIGHT - LEFT)
 
-    def draw(self, top, bottom):
+    def draw(self, top: int, bottom: int) -> Iterator[str]:
         for power in range(self.low, self.high + 1):
             x = self.place(2.0 ** power)
             label = f"{2 ** power}x" if power >= 0 else f"1/{2 ** -power}"
@@ -47,14 +50,14 @@ class Axis:
             yield text(x, top - LINE / 2, label, 'text-anchor="middle"')
 
 
-def draw_legend(targets, top):
+def draw_legend(targets: Iterable[str], top: int) -> Iterator[str]:
     for index, target in enumerate(targets):
         x = MARGIN + 5 + index % LEGEND_COLUMNS * (RIGHT - MARGIN) / LEGEND_COLUMNS
         y = top + index // LEGEND_COLUMNS * LINE
         yield mark(index, x, y) + text(x + 10, y, target)
 
 
-def draw_row(row, targets, axis, y):
+def draw_row(row: Row, targets: Iterable[str], axis: Axis, y: int) -> Iterator[str]:
     yield text(LEFT - 12, y, row.case.name, 'text-anchor="end"')
     yield line(LEFT, y, RIGHT, y, "#f0f0f0")
     for index, target in enumerate(targets):
@@ -65,7 +68,7 @@ def draw_row(row, targets, axis, y):
             yield mark(index, axis.place(ratio), y)
 
 
-def draw_chart(rows):
+def draw_chart(rows: Sequence[Row]) -> str:
     """The rows share one load and one baseline."""
     baseline, host = rows[0].baseline, describe_host()
     targets = [target for target in rows[0].samples if target != baseline]

@@ -1,5 +1,7 @@
 """The ways of running a command: natively, with `picket do`, and in an OCI container."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import os
@@ -10,7 +12,10 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from types import FrameType
+from typing import Any, NoReturn
 
 HOME = Path(__file__).resolve().parent
 PROBE = HOME / "probe"
@@ -22,7 +27,9 @@ PICKET_MODES = {
     "picket-no-patch": ["--platform=seccomp", "--no-patch"],
     "picket-ptrace": ["--platform=ptrace"],
 }
-OTHER_RUNTIMES = {"runc": [], "crun": [], "youki": [], "runsc": ["--network=none"]}
+OTHER_RUNTIMES: dict[str, list[str]] = {
+    "runc": [], "crun": [], "youki": [], "runsc": ["--network=none"],
+}
 
 
 class Failure(Exception):
@@ -32,26 +39,28 @@ class Failure(Exception):
 class Run:
     """One command, ready to start, with a directory of its own."""
 
-    def __init__(self, directory):
+    def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.work = directory / "work"
         self.environment = {**os.environ, "PATH": PATH, "XDG_STATE_HOME": str(directory / "kept")}
-        self.command = []
-        self.detached_command = []
-        self.stop_command = None
-        self.process = None
+        self.command: list[str] = []
+        self.detached_command: list[str] = []
+        self.stop_command: list[str] | None = None
+        self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self, command=None):
+    def start(self, command: Sequence[str | Path] | None = None) -> subprocess.Popen[bytes]:
         with open(self.directory / "log", "wb") as log:
             self.process = subprocess.Popen(
                 command or self.command, cwd=self.work, stdin=subprocess.DEVNULL, stdout=log,
                 stderr=log, start_new_session=True, env=self.environment)
+        return self.process
 
-    def last_line(self):
+    def last_line(self) -> str:
         lines = (self.directory / "log").read_text(errors="replace").strip().splitlines()
         return lines[-1][:200] if lines else "no output"
 
-    def finish(self):
+    def finish(self) -> None:
+        assert self.process
         # Waiting with a timeout polls, which would round a start-up time up.
         signal.alarm(LIMIT_SECONDS)
         try:
@@ -61,14 +70,14 @@ class Run:
         if status:
             raise Failure(f"status {status}: {self.last_line()}")
 
-    def elapsed_ns(self):
+    def elapsed_ns(self) -> int:
         """Runs the command, and gives how long that took."""
         start = time.monotonic_ns()
         self.start()
         self.finish()
         return time.monotonic_ns() - start
 
-    def figure(self):
+    def figure(self) -> float:
         """Waits for the command, and gives the number that it printed last."""
         self.finish()
         try:
@@ -76,7 +85,7 @@ class Run:
         except ValueError:
             raise Failure(f"no figure: {self.last_line()}") from None
 
-    def stop(self):
+    def stop(self) -> None:
         if self.stop_command:
             subprocess.run(self.stop_command, capture_output=True, check=False,
                            env=self.environment)
@@ -85,7 +94,7 @@ class Run:
             self.process.wait()
 
 
-def time_out(number, frame):
+def time_out(number: int, frame: FrameType | None) -> NoReturn:
     raise Failure(f"still running after {LIMIT_SECONDS} s")
 
 
@@ -95,15 +104,15 @@ signal.signal(signal.SIGALRM, time_out)
 class Target:
     """Runs a command after `prefix`, which is empty for native."""
 
-    def __init__(self, name, prefix):
+    def __init__(self, name: str, prefix: list[str]) -> None:
         self.name = name
         self.prefix = prefix
 
-    def arrange(self, run, arguments):
+    def arrange(self, run: Run, arguments: list[str]) -> None:
         run.command = run.detached_command = [*self.prefix, *arguments]
 
     @contextlib.contextmanager
-    def prepare(self, *arguments):
+    def prepare(self, *arguments: str | int) -> Iterator[Run]:
         with tempfile.TemporaryDirectory(prefix="picket-bench-") as directory:
             run = Run(Path(directory))
             run.work.mkdir()
@@ -119,7 +128,7 @@ class Target:
 class ContainerTarget(Target):
     """`prefix` is an OCI runtime. The container has the host's /usr, and no limits."""
 
-    def arrange(self, run, arguments):
+    def arrange(self, run: Run, arguments: list[str]) -> None:
         root = run.directory / "rootfs"
         root.mkdir()
         for name in "bin", "sbin", "lib", "lib64":
@@ -135,7 +144,7 @@ class ContainerTarget(Target):
 class JoiningTarget(Target):
     """`prefix` is picket. The command joins a named sandbox that is already running."""
 
-    def arrange(self, run, arguments):
+    def arrange(self, run: Run, arguments: list[str]) -> None:
         picket = [*self.prefix, "--root", str(run.directory / "state")]
         join = [*picket, "do", "--name", run.directory.name, "--"]
         run.stop_command = [*picket, "delete", "--force", run.directory.name]
@@ -144,8 +153,8 @@ class JoiningTarget(Target):
         run.command = [*join, *arguments]
 
 
-def container_config(run, arguments):
-    def mount(kind, source, destination, *options):
+def container_config(run: Run, arguments: list[str]) -> dict[str, Any]:
+    def mount(kind: str, source: str, destination: str, *options: str) -> dict[str, Any]:
         return {"type": kind, "source": source, "destination": destination, "options": options}
 
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -173,11 +182,11 @@ def container_config(run, arguments):
     }
 
 
-def do_target(name, picket, flags=()):
+def do_target(name: str, picket: str, flags: Iterable[str] = ()) -> Target:
     return Target(name, [picket, *flags, "do", "--"])
 
 
-def named_runtime(text):
+def named_runtime(text: str) -> ContainerTarget:
     """From [NAME=]COMMAND, in which the command may have flags."""
     name, equals, command = text.partition("=")
     if not equals or " " in name:
@@ -192,7 +201,7 @@ def named_runtime(text):
     return ContainerTarget(name or Path(program).name, [os.path.abspath(program), *words[1:]])
 
 
-def find_targets(picket, containers, runtimes):
+def find_targets(picket: str, containers: bool, runtimes: Iterable[str]) -> list[Target]:
     """Every target that this host might have. A named runtime replaces one that was found."""
     targets = [Target("native", [])]
     if not containers:
