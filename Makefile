@@ -1,7 +1,7 @@
 # make          build/picket and build/picket-sentry
 # make demo     the same, then a real program in the sandbox
 # make test     the tests; with SANITIZE=1, against a build under ASan and UBSan
-# make lint     clang-format, clang-tidy and shellcheck
+# make lint     the formatter, linters and type checkers
 
 VERSION := 0.1.0
 BUILD := build$(if $(SANITIZE),/sanitize)
@@ -53,7 +53,11 @@ $(BUILD)/picket-sentry: $(SENTRY) $(BUILD)/base.a
 $(BUILD)/base.a: $(BASE)
 	$(RM) $@ && $(AR) rcs $@ $^
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/packages.ok:
+	@scripts/install-packages --check build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
