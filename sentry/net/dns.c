@@ -28,8 +28,8 @@ struct lookup {
 	bool wants_address;
 	size_t size; /* of the header and the question, with which the reply begins */
 	union {
+		unsigned char bytes[NS_PACKETSZ]; /* first, or gcc takes the header's size for it */
 		HEADER header;
-		unsigned char bytes[NS_PACKETSZ];
 	};
 };
 
