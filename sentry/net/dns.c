@@ -27,23 +27,30 @@ struct lookup {
 	struct endpoint server;
 	bool wants_address;
 	size_t size; /* of the header and the question, with which the reply begins */
-	union {
-		unsigned char bytes[NS_PACKETSZ]; /* first, or gcc takes the header's size for it */
-		HEADER header;
-	};
+	unsigned char bytes[NS_PACKETSZ];
 };
 
 static unsigned lookup_count;
 
+static HEADER header_of(const struct lookup *lookup)
+{
+	HEADER header;
+
+	memcpy(&header, lookup->bytes, sizeof(header));
+	return header;
+}
+
 static void reply(struct lookup *lookup, ns_rcode outcome, const struct in_addr *address)
 {
-	lookup->header = (HEADER){ .id = lookup->header.id,
-				   .qr = 1,
-				   .rd = lookup->header.rd,
-				   .ra = 1,
-				   .rcode = outcome,
-				   .qdcount = htons(1),
-				   .ancount = htons(address != NULL) };
+	HEADER header = { .id = header_of(lookup).id,
+			  .qr = 1,
+			  .rd = header_of(lookup).rd,
+			  .ra = 1,
+			  .rcode = outcome,
+			  .qdcount = htons(1),
+			  .ancount = htons(address != NULL) };
+
+	memcpy(lookup->bytes, &header, sizeof(header));
 	if (address) {
 		struct address_record record = {
 			htons(NS_CMPRSFLGS << CHAR_BIT | NS_HFIXEDSZ), /* the question's name */
@@ -94,8 +101,8 @@ static bool parse(struct lookup *lookup, const unsigned char *query, size_t size
 	memcpy(lookup->bytes, query, lookup->size);
 	memcpy(&type, query + NS_HFIXEDSZ + length, sizeof(type));
 	lookup->wants_address = type == htons(ns_t_a);
-	return !lookup->header.qr && lookup->header.opcode == ns_o_query &&
-	       lookup->header.qdcount == htons(1);
+	return !header_of(lookup).qr && header_of(lookup).opcode == ns_o_query &&
+	       header_of(lookup).qdcount == htons(1);
 }
 
 /* Programs ask for the names of addresses unbidden, so a refusal would not be news to anyone. */
