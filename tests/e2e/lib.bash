@@ -92,10 +92,14 @@ has_stopped() {
 
 # Runs a command as an ordinary user, who may be unable to reach the checkout. Use ./bin/picket.
 as_user() {
-	if [[ ! -d $scratch/bin ]]; then
-		install -D -t "$scratch/bin" "$PICKET"{,-sentry,-warden,-clerk}
-		((EUID != 0)) || chown -R "$NOBODY:$NOBODY" "$scratch"
-	fi
+	# A test's first two calls may come at once.
+	{
+		flock 9
+		if [[ ! -d $scratch/bin ]]; then
+			install -D -t "$scratch/bin" "$PICKET"{,-sentry,-warden,-clerk}
+			((EUID != 0)) || chown -R "$NOBODY:$NOBODY" "$scratch"
+		fi
+	} 9<"$scratch.log"
 	((EUID != 0)) || set -- setpriv --reuid "$NOBODY" --regid "$NOBODY" --clear-groups "$@"
 	timeout "$STEP_LIMIT" "$@"
 }
