@@ -2,9 +2,12 @@
 # make demo     the same, then a real program in the sandbox
 # make test     the tests; with SANITIZE=1, against a build under ASan and UBSan
 # make lint     the formatter, linters and type checkers
+#
+# VARIANT=name builds in build/name, as scripts/variants.mk says.
 
 VERSION := 0.1.0
-BUILD := build$(if $(SANITIZE),/sanitize)
+VARIANT := $(if $(SANITIZE),sanitize,release)
+BUILD := $(patsubst %/release,%,build/$(VARIANT))
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
 endif
@@ -17,16 +20,13 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fno-strict
 	-fno-strict-overflow -ftrivial-auto-var-init=zero
 LINK_HARDENING := -Wl,-z,relro,-z,now,-z,noexecstack
 
-ifdef SANITIZE
-VARIANT := -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all
-SENTRY_LINK := -pie
-else
-VARIANT := -D_FORTIFY_SOURCE=2
-SENTRY_LINK := -static-pie
-endif
+include scripts/variants.mk
 
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(VARIANT) $(CFLAGS) -MMD -MP
-LINK = $(CC) $(VARIANT) $(CFLAGS) $(LINK_HARDENING) $(LDFLAGS) -pthread
+COMPILER := $(or $(CC.$(VARIANT)),$(CC))
+CODE_FLAGS = $(CFLAGS) $(FLAGS.$(VARIANT))
+COMPILE = $(COMPILER) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(CODE_FLAGS) -MMD -MP
+LINK = $(COMPILER) $(CODE_FLAGS) $(LINK_HARDENING) $(LDFLAGS) -pthread
+SENTRY_LINK := $(or $(SENTRY_LINK.$(VARIANT)),-pie)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))

@@ -14,7 +14,7 @@ endif
 
 $(BUILD)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(HARDENING) $(VARIANT) $(CFLAGS) -c -o $@ $<
+	$(COMPILER) $(LANGUAGE) $(HARDENING) $(CODE_FLAGS) -c -o $@ $<
 
 $(BUILD)/picket-warden: $(WARDEN) $(WARDEN_LLHTTP) $(BUILD)/shared.a $(BUILD)/base.a
 	$(LINK) -pie -o $@ $^ $(WARDEN_LIBRARIES)
