@@ -7,7 +7,9 @@
 FLAGS.release := -D_FORTIFY_SOURCE=2
 SENTRY_LINK.release := -static-pie
 
-FLAGS.sanitize := -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all
+# With every frame on the stack, a report names each caller, and so does a fault test.
+FLAGS.sanitize := -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer -fno-optimize-sibling-calls
 
 ifndef FLAGS.$(VARIANT)
 $(error there is no variant "$(VARIANT)"; scripts/variants.mk lists them)
