@@ -11,6 +11,11 @@ SENTRY_LINK.release := -static-pie
 FLAGS.sanitize := -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer -fno-optimize-sibling-calls
 
+# For libFuzzer; tests/fuzz/build.mk has the rest.
+CC.fuzz := clang
+FLAGS.fuzz := -O1 -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
+
 ifndef FLAGS.$(VARIANT)
 $(error there is no variant "$(VARIANT)"; scripts/variants.mk lists them)
 endif

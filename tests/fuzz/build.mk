@@ -9,13 +9,9 @@ FUZZ_ROUNDS ?= 2000
 
 .PHONY: fuzzers test-fuzz fuzz storm
 
-# Locals start with a pattern instead of zero, so that code which counts on the zero shows.
 fuzzers:
 	@scripts/install-packages build fuzz
-	@$(MAKE) -s BUILD=build/fuzz STUB_CC='$(CC)' CC=clang CFLAGS='-O1 -g -fno-omit-frame-pointer' \
-		HARDENING='-fPIE -fno-strict-aliasing -fno-strict-overflow -ftrivial-auto-var-init=pattern' \
-		VARIANT='-DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all $$(FEEDBACK)' \
-		$(TARGETS:%=build/fuzz/bin/%)
+	@$(MAKE) -s VARIANT=fuzz $(TARGETS:%=build/fuzz/bin/%)
 
 test-fuzz: fuzzers
 	@tests/fuzz/run --brief $(TARGETS)
@@ -37,10 +33,13 @@ build/tests/storm: tests/fuzz/storm.c
 
 test-programs: build/tests/storm
 
-ifeq ($(BUILD),build/fuzz)
+ifeq ($(VARIANT),fuzz)
+# Locals start with a pattern instead of zero, so that code which counts on the zero shows.
+HARDENING := -fPIE -fno-strict-aliasing -fno-strict-overflow -ftrivial-auto-var-init=pattern
+# Clang 14 does not count a scoped variable's cleanup as a use.
+WARNINGS += -Wno-unused-variable
 # Only Picket's own code guides the fuzzer and counts as coverage.
-FEEDBACK = $(if $(filter $(BUILD)/obj/tests/%,$@),,-fsanitize=fuzzer-no-link)
-$(BUILD)/stub.elf: override CC := $(STUB_CC)
+COMPILE += $(if $(filter $(BUILD)/obj/tests/%,$@),,-fsanitize=fuzzer-no-link)
 
 $(BUILD)/support.a: $(call objects,$(wildcard tests/fuzz/support/*.c))
 	$(RM) $@ && $(AR) rcsTP $@ $^
