@@ -16,6 +16,14 @@ CC.fuzz := clang
 FLAGS.fuzz := -O1 -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer
 
+# %c maps the counters from their file at start-up, so a process that is jailed or killed loses none.
+CC.coverage := clang
+FLAGS.coverage := -O1 -g0 -DPICKET_SANITIZE -DPICKET_COVERAGE -fcoverage-mapping \
+	-fprofile-instr-generate=$(CURDIR)/build/coverage/counters/%c%m.profraw -fprofile-update=atomic \
+	-mllvm -runtime-counter-relocation -Wno-unused-command-line-argument \
+	-enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang
+SENTRY_LINK.coverage := -static-pie
+
 ifndef FLAGS.$(VARIANT)
 $(error there is no variant "$(VARIANT)"; scripts/variants.mk lists them)
 endif

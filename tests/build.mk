@@ -1,12 +1,15 @@
 # Guest tests are never sanitized: they stand for ordinary programs.
 GUEST_TESTS := $(patsubst %.c,build/obj/%.o,$(wildcard tests/guest/*.c))
+DIFFERENTIAL := $(patsubst %.c,build/obj/%.o,$(wildcard tests/differential/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
 
-build/obj/tests/guest/%.o: tests/guest/%.c
+$(GUEST_TESTS) $(DIFFERENTIAL): build/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O1 -MMD -MP -c -o $@ $<
 
 build/tests/guest: $(GUEST_TESTS)
+build/tests/differential: $(DIFFERENTIAL)
+build/tests/guest build/tests/differential:
 	@mkdir -p $(@D)
 	$(CC) -pthread -o $@ $^ -lm
 
@@ -20,12 +23,18 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/units.a
 	$(LINK) -pie -o $@ $^ -lcmocka $(CLI_LIBRARIES) $(WARDEN_LIBRARIES)
 
 .PHONY: test-programs
-test-programs: all build/tests/guest $(UNIT_TESTS)
+test-programs: all build/tests/guest build/tests/differential $(UNIT_TESTS)
 
 test:
 	@scripts/install-packages build test
 	@$(MAKE) -s test-programs
 	@tests/run $(BUILD)
+
+.PHONY: coverage
+coverage:
+	@scripts/install-packages build test coverage
+	@$(MAKE) -s VARIANT=coverage test-programs
+	@tests/coverage
 
 .PHONY: test-apps
 test-apps:

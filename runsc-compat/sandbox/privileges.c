@@ -18,7 +18,10 @@ struct ruleset {
 	uint64_t handled_files, handled_network, scopes;
 };
 
-#ifdef PICKET_SANITIZE
+#if defined(PICKET_COVERAGE)
+/* The sentry opens the file of its counters. */
+#define HANDLED_ACCESS LANDLOCK_ACCESS_FS_MAKE_SYM
+#elif defined(PICKET_SANITIZE)
 /* A sanitizer's runtime is a shared library, and reads /proc. */
 #define HANDLED_ACCESS (LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG)
 #else
