@@ -1,10 +1,9 @@
 /*
  * What the sentry may ask of the gofer.
  *
- * The two talk over several SOCK_SEQPACKET socket pairs, the lanes, each of which carries one
- * request and then its reply. A request is a header, the handles that the sentry has finished
- * with, a body of fixed size and any data. A reply is a header, any data and at most one
- * descriptor. Names in data end with a NUL.
+ * A request is a header, the handles that the sentry has finished with, a body of fixed size and
+ * any data. A reply is a result, any data and at most one descriptor. Names in data end with a NUL.
+ * gofer/lane.h says how they travel.
  */
 #pragma once
 
@@ -57,9 +56,9 @@ struct gofer_request_header {
 	int32_t cpu; /* where the sentry's thread is waiting */
 };
 
-struct gofer_reply_header {
-	int64_t result; /* or -errno */
-};
+#define GOFER_REQUEST_MAX                                                                  \
+	(sizeof(struct gofer_request_header) + GOFER_RELEASES_MAX * sizeof(gofer_handle) + \
+	 GOFER_BODY_MAX + GOFER_DATA_MAX)
 
 #define GOFER_ARGUMENTS_MAX 1000
 

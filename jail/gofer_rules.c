@@ -13,8 +13,8 @@
 	 CLONE_NEWPID | CLONE_NEWNET)
 
 const struct jail_rule jail_gofer_rules[] = {
-	ALLOW(recvfrom, "takes requests"),
-	ALLOW(sendmsg, "sends replies, descriptors and addressed datagrams"),
+	ALLOW(recvfrom, "takes the answers of the clerk"),
+	ALLOW(sendmsg, "sends descriptors and addressed datagrams"),
 	ALLOW(sched_setaffinity, "moves a lane to the CPU that waits for it", ARG_IS(0, 0)),
 	ALLOW(read, "reads signals and facts about the host"),
 	ALLOW(write, "logs"),
@@ -76,7 +76,7 @@ const struct jail_rule jail_gofer_rules[] = {
 	ALLOW(set_robust_list, "starts a thread"),
 	ALLOW(rt_sigprocmask, "starts a thread"),
 	ALLOW(exit, "ends a thread"),
-	ALLOW(futex, "locks"),
+	ALLOW(futex, "locks, and waits for requests"),
 	ALLOW(brk, "allocates"),
 	ALLOW(mmap, "allocates", NOT_EXECUTABLE(2)),
 	ALLOW(mprotect, "guards a thread's stack", NOT_EXECUTABLE(2)),

@@ -44,7 +44,7 @@ _Static_assert(JAIL_GOFER_FD_FIRST == BIT(4) && JAIL_GOFER_FD_COUNT == BIT(4),
 
 const struct jail_rule jail_sentry_rules[] = {
 	ALLOW(read, "host streams"),
-	ALLOW(write, "host streams, the log and requests to the gofer"),
+	ALLOW(write, "host streams and the log"),
 	ALLOW(pread64, "host files"),
 	ALLOW(pwrite64, "host files"),
 	ALLOW(pwritev2, "appending to host files"),

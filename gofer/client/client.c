@@ -4,8 +4,10 @@
  */
 #include "gofer/client/client.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/alloc.h"
@@ -13,10 +15,11 @@
 #include "base/counters.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "gofer/lane.h"
 #include "jail/jail.h"
 
-/* Most requests are put together on the stack. */
-#define SMALL_REQUEST_SIZE 768
+/* A reply that takes this long may be from a gofer that has died. */
+#define PATIENCE NS_PER_SECOND
 
 _Static_assert(GOFER_LANES <= JAIL_GOFER_FD_COUNT, "every lane needs a descriptor number");
 
@@ -30,6 +33,7 @@ struct lane_waiter {
 	struct sleeper sleeper;
 };
 
+static struct gofer_lane *shared_lanes;
 static struct lane lanes[GOFER_LANES];
 static int lanes_used, lanes_served = GOFER_LANES;
 static DEFINE_LIST(lane_waiters);
@@ -98,81 +102,103 @@ static char *put(char *to, const void *bytes, size_t size)
 	return size ? mempcpy(to, bytes, size) : to;
 }
 
-static void assemble(char *to, const struct gofer_request_header *header,
-		     const struct gofer_call *call)
+/* Returns the request's size. */
+static size_t assemble(char *start, int cpu, const struct gofer_call *call)
 {
-	to = put(to, header, sizeof(*header));
-	release_count -= header->releases;
-	if (header->releases)
-		to = put(to, releases + release_count, header->releases * sizeof(*releases));
+	struct gofer_request_header header = {
+		.op = call->op,
+		.releases = min_t(size_t, release_count, GOFER_RELEASES_MAX),
+		.cpu = cpu,
+	};
+	char *to = put(start, &header, sizeof(header));
+
+	release_count -= header.releases;
+	if (header.releases)
+		to = put(to, releases + release_count, header.releases * sizeof(*releases));
 	to = put(to, call->body, call->body_size);
 	for (int i = 0; i < GOFER_CALL_PARTS; i++)
 		to = put(to, call->data[i].iov_base, call->data[i].iov_len);
+	return to - start;
 }
 
-/* Runs without the lock. Returns false if the lane is closed. */
-static bool exchange(int socket, const struct iovec *request, struct gofer_call *call, long *result)
+/* Returns the descriptor or -errno. */
+static int receive_descriptor(int socket)
 {
-	struct gofer_reply_header header;
-	struct iovec parts[] = { { &header, sizeof(header) },
-				 { call->reply, call->reply_capacity } };
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(int))];
 	} control;
-	struct msghdr message = { .msg_iov = parts,
-				  .msg_iovlen = ARRAY_SIZE(parts),
+	struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ 0 }, 1 },
+				  .msg_iovlen = 1,
 				  .msg_control = &control,
 				  .msg_controllen = sizeof(control) };
-	scoped_close int fd = -1;
+	int fd;
 
-	if (TEMP_FAILURE_RETRY(send(socket, request->iov_base, request->iov_len, MSG_NOSIGNAL)) <
-	    0) {
-		*result = -ENOMEM;
-		return errno == ENOMEM || errno == ENOBUFS;
-	}
-
-	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &message, 0));
-
-	if (size < (ssize_t)sizeof(header))
-		return false;
-	if (message.msg_controllen >= CMSG_LEN(sizeof(int)))
-		memcpy(&fd, CMSG_DATA(&control.header), sizeof(int));
-	call->reply_size = size - sizeof(header);
-	*result = message.msg_flags & MSG_CTRUNC ? -ENFILE : header.result;
-	if (call->fd && *result >= 0)
-		*call->fd = take_fd(&fd);
-	return true;
+	if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, 0)) <= 0)
+		return -EIO;
+	if (message.msg_controllen < CMSG_LEN(sizeof(int)))
+		return -ENFILE;
+	memcpy(&fd, CMSG_DATA(&control.header), sizeof(int));
+	return fd;
 }
 
-/* May block. A lane that the gofer could not start is closed, like every one after it. */
-static long submit(const struct iovec *request, int cpu, struct gofer_call *call)
+struct gofer_lane *gofer_connect(void)
+{
+	scoped_close int memory = receive_descriptor(JAIL_GOFER_FD_FIRST);
+	void *mapped = memory < 0 ? MAP_FAILED
+				  : mmap(NULL, GOFER_LANE_MEMORY_SIZE, PROT_READ | PROT_WRITE,
+					 MAP_SHARED, memory, 0);
+
+	shared_lanes = mapped == MAP_FAILED ? NULL : mapped;
+	lanes_used = 0;
+	lanes_served = shared_lanes ? GOFER_LANES : 0;
+	return shared_lanes;
+}
+
+/* Runs without the lock. */
+static long exchange(struct gofer_lane *shared, int socket, struct gofer_call *call)
+{
+	gofer_bell_ring(&shared->asked);
+	while (!gofer_bell_await(&shared->answered, deadline_after(PATIENCE)))
+		if (poll(&(struct pollfd){ socket }, 1, 0) > 0)
+			return -EIO;
+	if (shared->closed)
+		return -EIO;
+	call->reply_size = min_t(size_t, shared->size, call->reply_capacity);
+	put(call->reply, shared->bytes, call->reply_size);
+	if (call->fd && shared->has_descriptor) {
+		int fd = receive_descriptor(socket);
+
+		if (fd < 0)
+			return fd;
+		*call->fd = fd;
+	}
+	return shared->result;
+}
+
+/* May block. */
+static long submit(struct gofer_call *call)
 {
 	for (;;) {
-		int lane = take_lane(cpu);
-		long result;
+		int cpu = sched_getcpu(), lane = take_lane(cpu);
+		struct gofer_lane *shared = &shared_lanes[lane];
 
+		shared->size = assemble(shared->bytes, cpu, call);
+		shared->wants_descriptor = call->fd;
 		kernel_unlock();
 
-		bool answered = exchange(JAIL_GOFER_FD_FIRST + lane, request, call, &result);
+		long result = exchange(shared, JAIL_GOFER_FD_FIRST + lane, call);
 
 		kernel_lock();
 		free_lane(lane);
-		if (answered)
+		if (!shared->closed)
 			return result;
-		if (lane == 0)
-			return -EIO;
 		lanes_served = min(lanes_served, lane);
 	}
 }
 
 long gofer_call(struct gofer_call *call)
 {
-	struct gofer_request_header header = {
-		.op = call->op,
-		.releases = min_t(size_t, release_count, GOFER_RELEASES_MAX),
-		.cpu = sched_getcpu(),
-	};
 	size_t size = 0;
 
 	counters.gofer_requests++;
@@ -181,18 +207,11 @@ long gofer_call(struct gofer_call *call)
 		*call->fd = -1;
 	for (int i = 0; i < GOFER_CALL_PARTS; i++)
 		size += call->data[i].iov_len;
-	if (size > GOFER_DATA_MAX)
+	if (size > GOFER_DATA_MAX || call->body_size > GOFER_BODY_MAX)
 		return -EMSGSIZE;
-	size += sizeof(header) + header.releases * sizeof(*releases) + call->body_size;
-
-	char small[SMALL_REQUEST_SIZE];
-	scoped_free char *large = size > sizeof(small) ? malloc(size) : NULL;
-	struct iovec request = { size > sizeof(small) ? large : small, size };
-
-	if (!request.iov_base)
-		return -ENOMEM;
-	assemble(request.iov_base, &header, call);
-	return submit(&request, header.cpu, call);
+	if (!shared_lanes && (!lanes_served || !gofer_connect()))
+		return -EIO;
+	return submit(call);
 }
 
 void gofer_flush_releases(void)

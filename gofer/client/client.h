@@ -1,4 +1,4 @@
-/* The sentry's end of the lanes. It needs no set-up: they are at the JAIL_GOFER_FD numbers. */
+/* The sentry's end of the lanes, whose sockets are at the JAIL_GOFER_FD numbers. */
 #pragma once
 
 #include <sys/uio.h>
@@ -21,6 +21,9 @@ struct gofer_call {
 
 #define GOFER_BODY(object) .body = (object), .body_size = sizeof(*(object))
 #define GOFER_REPLY(object) .reply = (object), .reply_capacity = sizeof(*(object))
+
+/* Waits for the gofer to start, as the first call does. Returns the lanes, or NULL. */
+struct gofer_lane *gofer_connect(void);
 
 /*
  * May block, and no signal ends it, so no operation may wait for a peer. Returns the handler's

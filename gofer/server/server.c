@@ -1,59 +1,20 @@
-/*
- * Lanes and dispatch. Each lane has a thread, which runs on the CPU where the sentry's thread is
- * waiting: taking turns on one core costs a tenth of waking another. The sentry takes lanes into
- * use in order, so a lane's first request starts the thread of the next.
- */
+/* Start-up, and the way from a request to its handler. */
 #include "gofer/server/server.h"
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "gofer/server/lane.h"
 #include "gofer/server/node.h"
 #include "gofer/server/operations.h"
 
-#define LANE_STACK_SIZE (256UL << 10)
-#define REQUEST_MAX                                                                        \
-	(sizeof(struct gofer_request_header) + GOFER_RELEASES_MAX * sizeof(gofer_handle) + \
-	 GOFER_BODY_MAX + GOFER_DATA_MAX)
-
-struct lane {
-	int socket, cpu;
-	char *request, *reply;
-};
-
-static struct lane lanes[GOFER_LANES];
 static const struct gofer_operation *operations[GOFER_OP_LIMIT];
 static int descriptor_directory = -1;
-
-int gofer_lanes_create(struct gofer_lanes *ends)
-{
-	for (int i = 0; i < GOFER_LANES; i++) {
-		int pair[2];
-
-		if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0) {
-			int error = -errno;
-
-			while (i--) {
-				close(ends->gofer[i]);
-				close(ends->sentry[i]);
-			}
-			return error;
-		}
-		ends->gofer[i] = pair[0];
-		ends->sentry[i] = pair[1];
-	}
-	return 0;
-}
 
 int gofer_server_prepare(void)
 {
@@ -99,19 +60,7 @@ static const void *take_bytes(struct gofer_exchange *exchange, size_t size)
 	return bytes;
 }
 
-static void follow_cpu(struct lane *lane, int cpu)
-{
-	cpu_set_t set;
-
-	if (cpu == lane->cpu || cpu < 0 || cpu >= CPU_SETSIZE)
-		return;
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	sched_setaffinity(0, sizeof(set), &set);
-	lane->cpu = cpu;
-}
-
-static long dispatch(struct lane *lane, struct gofer_exchange *exchange)
+long gofer_dispatch(struct gofer_exchange *exchange)
 {
 	const struct gofer_request_header *header = take_bytes(exchange, sizeof(*header));
 
@@ -123,7 +72,6 @@ static long dispatch(struct lane *lane, struct gofer_exchange *exchange)
 
 	if (!releases)
 		return -EPROTO;
-	follow_cpu(lane, header->cpu);
 	for (unsigned i = 0; i < header->releases; i++)
 		gofer_node_release(releases[i]);
 	if (!operation)
@@ -131,96 +79,6 @@ static long dispatch(struct lane *lane, struct gofer_exchange *exchange)
 	exchange->op = header->op;
 	exchange->body = take_bytes(exchange, operation->body_size);
 	return exchange->body ? operation->handle(exchange) : -EPROTO;
-}
-
-static int send_reply(const struct lane *lane, long result, const struct gofer_exchange *exchange)
-{
-	struct gofer_reply_header header = { result };
-	struct iovec parts[] = { { &header, sizeof(header) },
-				 { exchange->reply, result < 0 ? 0 : exchange->reply_size } };
-	struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
-	union {
-		struct cmsghdr header;
-		char bytes[CMSG_SPACE(sizeof(int))];
-	} control = { .bytes = { 0 } };
-
-	if (exchange->reply_fd >= 0) {
-		control.header = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-		memcpy(CMSG_DATA(&control.header), &exchange->reply_fd, sizeof(int));
-		message.msg_control = &control;
-		message.msg_controllen = sizeof(control);
-	}
-	return host_result(TEMP_FAILURE_RETRY(sendmsg(lane->socket, &message, MSG_NOSIGNAL)));
-}
-
-static void answer(struct lane *lane, size_t size)
-{
-	struct gofer_exchange exchange = {
-		.data = lane->request, .data_size = size, .reply = lane->reply, .reply_fd = -1
-	};
-	long result = size > REQUEST_MAX ? -EPROTO : dispatch(lane, &exchange);
-	int sent = send_reply(lane, result, &exchange);
-
-	if (exchange.reply_fd >= 0)
-		close(take_fd(&exchange.reply_fd));
-	/* The sentry must hear something, even if the host had no room for the real reply. */
-	if (sent < 0)
-		send_reply(lane, sent, &exchange);
-}
-
-static int lane_start(struct lane *lane);
-
-/* Tells the sentry to make do with the lanes that it has. */
-static void close_lanes_after(struct lane *lane)
-{
-	while (++lane < lanes + GOFER_LANES)
-		close(lane->socket);
-}
-
-static void *lane_serve(void *argument)
-{
-	struct lane *lane = argument;
-	bool next_started = lane == &lanes[GOFER_LANES - 1];
-
-	for (;;) {
-		/* Unlike recvmsg(), this takes no descriptors from the peer. */
-		ssize_t size = TEMP_FAILURE_RETRY(
-			recv(lane->socket, lane->request, REQUEST_MAX, MSG_TRUNC));
-
-		if (size <= 0)
-			break;
-		if (!next_started && lane_start(lane + 1) < 0)
-			close_lanes_after(lane);
-		next_started = true;
-		answer(lane, size);
-	}
-	close(lane->socket);
-	return NULL;
-}
-
-static int lane_start(struct lane *lane)
-{
-	size_t request_room = align_up(REQUEST_MAX, PAGE_SIZE);
-	pthread_attr_t attributes;
-	pthread_t thread;
-	sigset_t all;
-
-	lane->request = mmap(NULL, request_room + GOFER_DATA_MAX, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (lane->request == MAP_FAILED)
-		return -errno;
-	lane->reply = lane->request + request_room;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, LANE_STACK_SIZE);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setsigmask_np(&attributes, &all);
-
-	int error = pthread_create(&thread, &attributes, lane_serve, lane);
-
-	pthread_attr_destroy(&attributes);
-	return -error;
 }
 
 /* Returns how many descriptors the process may have. */
@@ -257,7 +115,5 @@ int gofer_server_start(const struct gofer_lanes *ends)
 	gofer_operations_add(gofer_xattr_operations);
 	gofer_operations_add(gofer_fact_operations);
 	gofer_operations_add(gofer_guard_operations);
-	for (int i = 0; i < GOFER_LANES; i++)
-		lanes[i] = (struct lane){ .socket = ends->gofer[i], .cpu = -1 };
-	return lane_start(&lanes[0]);
+	return gofer_lanes_serve(ends);
 }

@@ -69,6 +69,9 @@ struct gofer_operation {
 
 void gofer_operations_add(const struct gofer_operation *table);
 
+/* Carries out the request in `exchange->data`, an aligned copy that is the gofer's alone. */
+long gofer_dispatch(struct gofer_exchange *exchange);
+
 /* Takes the next string from the data. NULL if there is none, or it is longer than `limit`. */
 const char *gofer_take_string(struct gofer_exchange *exchange, size_t limit);
 

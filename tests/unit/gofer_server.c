@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "gofer/client/facts.h"
+#include "gofer/lane.h"
 #include "tests/unit/stand_in.h"
 
 #define SECRET_MODE 0600
@@ -20,11 +21,14 @@ static gofer_handle writable, read_only;
 
 static int64_t send_raw(const void *bytes, size_t size)
 {
-	struct gofer_reply_header reply;
+	struct gofer_lane *lane = &shared_lanes[0];
 
-	assert_int_equal(write(JAIL_GOFER_FD_FIRST, bytes, size), size);
-	assert_int_equal(read(JAIL_GOFER_FD_FIRST, &reply, sizeof(reply)), sizeof(reply));
-	return reply.result;
+	memcpy(lane->bytes, bytes, min(size, sizeof(lane->bytes)));
+	lane->size = size;
+	lane->wants_descriptor = false;
+	gofer_bell_ring(&lane->asked);
+	assert_true(gofer_bell_await(&lane->answered, NO_DEADLINE));
+	return lane->result;
 }
 
 static void assert_secret_untouched(void)
@@ -273,6 +277,14 @@ static void random_requests_leave_it_serving(void **state)
 	assert_int_equal(walked.entries[0].attributes.size, 4);
 }
 
+/* Last, since it leaves no gofer. */
+static void a_request_to_a_dead_gofer_fails(void **state)
+{
+	kill(gofer, SIGKILL);
+	assert_int_equal(waitid(P_PID, gofer, NULL, WEXITED | WNOWAIT), 0);
+	assert_int_equal(open_name(read_only, "file", O_RDONLY), -EIO);
+}
+
 static void add_exports(void)
 {
 	gofer_export_add(open("rw", O_PATH), false, "/rw");
@@ -309,6 +321,7 @@ int main(void)
 		cmocka_unit_test(facts_are_given_only_about_stubs),
 		cmocka_unit_test(malformed_requests_are_answered),
 		cmocka_unit_test(random_requests_leave_it_serving),
+		cmocka_unit_test(a_request_to_a_dead_gofer_fails),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, stop_gofer);

@@ -209,7 +209,7 @@ static int start_gofer(unsigned permissions)
 	}
 	for (int i = 0; i < GOFER_LANES; i++)
 		dup2(lanes.sentry[i], JAIL_GOFER_FD_FIRST + i);
-	return 0;
+	return !gofer_connect();
 }
 
 static int start_closed(void **state)
@@ -249,15 +249,11 @@ int main(void)
 		cmocka_unit_test_setup_teardown(under_a_policy_sockets_only_listen, start_guarded,
 						stop),
 	};
-	cpu_set_t one_cpu = { 0 };
 
 	if (unshare(CLONE_NEWNET) && unshare(CLONE_NEWUSER | CLONE_NEWNET)) {
 		puts("SKIP gofer_socket: this user may not make a network namespace");
 		return 0;
 	}
-	/* A new gofer starts its lanes in order, and on one CPU the client keeps to the first. */
-	CPU_SET(sched_getcpu(), &one_cpu);
-	sched_setaffinity(0, sizeof(one_cpu), &one_cpu);
 	kernel_lock();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

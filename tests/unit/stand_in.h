@@ -123,6 +123,8 @@ static inline int remove_name(gofer_handle directory, const char *name, uint64_t
 						.data = { string(name) }, GOFER_REPLY(pin) });
 }
 
+static struct gofer_lane *shared_lanes;
+
 static inline _Noreturn void serve(const struct gofer_lanes *lanes, void (*configure)(void))
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -151,6 +153,8 @@ static inline void start_gofer(void (*configure)(void))
 	}
 	for (int i = 0; i < GOFER_LANES; i++)
 		dup2(lanes.sentry[i], JAIL_GOFER_FD_FIRST + i);
+	shared_lanes = gofer_connect();
+	assert_non_null(shared_lanes);
 	kernel_lock();
 }
 
