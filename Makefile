@@ -61,7 +61,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-include platform/stub/build.mk jail/build.mk syscalls/build.mk warden/build.mk tests/build.mk scripts/lint.mk
+include base/build.mk platform/stub/build.mk jail/build.mk syscalls/build.mk warden/build.mk tests/build.mk scripts/lint.mk
 -include bench/build.mk scripts/install.mk tests/fuzz/build.mk
 
 demo:

@@ -1,9 +1,12 @@
 #include "runsc-compat/companion.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
+#include "base/stamp.h"
 #include "runsc-compat/arena.h"
 #include "runsc-compat/failure.h"
 
@@ -27,5 +30,19 @@ const char *companion_path(const char *name)
 	failure_record("cannot find %s in %s or in ../libexec/picket from there; install it beside "
 		       "picket",
 		       name, directory);
+	return NULL;
+}
+
+const char *companion_program(const char *name)
+{
+	const char *path = companion_path(name);
+	scoped_close int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	char head[STAMP_REACH];
+	ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
+
+	/* One that we may run but not read has to be taken on trust. */
+	if (size < 0 || memmem(head, size, &build_stamp, sizeof(build_stamp)))
+		return path;
+	failure_record("%s " STAMP_MISMATCH, path);
 	return NULL;
 }

@@ -1,6 +1,6 @@
 /*
- * picket-sentry: a sandbox's kernel. The gofer starts it with no files, no capabilities and no
- * arguments; what it is to be is the first message on its control socket.
+ * picket-sentry: a sandbox's kernel. The gofer starts it with no files, no capabilities and only
+ * its build's stamp as an argument; what it is to be is the first message on its control socket.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/poller.h"
+#include "base/stamp.h"
 #include "sentry/boot/control.h"
 #include "sentry/kernel.h"
 #include "sentry/profile.h"
@@ -103,6 +104,11 @@ int main(int argc, char **argv)
 
 	if (!request || request->head.kind != CONTROL_BOOT) {
 		log_error("picket-sentry is started by picket; see `picket --help`");
+		return EXIT_FAILURE;
+	}
+	/* For a picket that is too old to have checked our stamp. */
+	if (argc != 2 || strcmp(argv[1], build_stamp.text) != 0) {
+		request_fail(request, 0, "picket-sentry " STAMP_MISMATCH);
 		return EXIT_FAILURE;
 	}
 

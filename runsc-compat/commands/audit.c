@@ -13,7 +13,7 @@ static int run_audit(char **operands)
 {
 	struct strings arguments = { 0 };
 
-	strings_add(&arguments, companion_path(CLERK_PROGRAM));
+	strings_add(&arguments, companion_program(CLERK_PROGRAM));
 	if (public_key)
 		strings_add(&arguments, arena_printf("--key=%s", public_key));
 	strings_add(&arguments, "--");

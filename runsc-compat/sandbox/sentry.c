@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
+#include "base/stamp.h"
 #include "gofer/protocol.h"
 #include "runsc-compat/companion.h"
 #include "runsc-compat/failure.h"
@@ -37,7 +38,7 @@ struct start {
 
 int sentry_find_program(void)
 {
-	const char *path = companion_path(PROGRAM);
+	const char *path = companion_program(PROGRAM);
 	int fd = path ? open(path, O_PATH | O_CLOEXEC) : -1;
 
 	return fd < 0 ? fail_errno("cannot open " PROGRAM) : fd;
@@ -75,7 +76,7 @@ static int enter_empty_root(void)
 /* Runs in the gofer's memory, which is how a failure gets back to it. */
 static int become_sentry(void *argument)
 {
-	char *arguments[] = { PROGRAM, NULL };
+	char *arguments[] = { PROGRAM, (char *)build_stamp.text, NULL };
 	char *environment[] = { KEEPS_HOST_ROOT ? "ASAN_OPTIONS=detect_leaks=0" : NULL, NULL };
 	struct start *start = argument;
 

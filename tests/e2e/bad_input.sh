@@ -115,6 +115,16 @@ test_a_missing_sentry_is_named() {
 	PICKET=./alone refused 'cannot find picket-sentry' 'do' true
 }
 
+test_a_program_from_another_build_is_named() {
+	local name
+	for name in sentry warden clerk; do
+		cp "$PICKET"{,-sentry,-warden,-clerk} .
+		LC_ALL=C sed -Ei 's/(Picket\x00\x00)[0-9]/\1x/' "picket-$name"
+		PICKET=./picket refused "picket-$name and picket are from different builds" \
+			'do' --allow-host localhost:1 --audit-log log true
+	done
+}
+
 test_an_error_goes_to_the_json_log() {
 	refused 'picket spec' --log log --log-format json create box
 	equal "$(jq -r '[.level, .msg] | join(" ")' log)" "error ${output#picket: }"
