@@ -16,7 +16,7 @@ $(BUILD)/picket.1: $(BUILD)/picket scripts/make-manual
 
 install: all $(BUILD)/picket.1
 	install -D -t "$(BIN_DIR)" $(BUILD)/picket
-	install -D -t "$(LIBEXEC_DIR)" $(BUILD)/picket-sentry $(BUILD)/picket-warden
+	install -D -t "$(LIBEXEC_DIR)" $(addprefix $(BUILD)/picket-,sentry warden clerk)
 	install -D -t "$(LIBEXEC_DIR)/picket-bench" $(filter-out %.py,$(BENCH_FILES))
 	install -m 644 -t "$(LIBEXEC_DIR)/picket-bench" $(filter %.py,$(BENCH_FILES))
 	install -D -m 644 -t "$(MAN_DIR)" $(BUILD)/picket.1

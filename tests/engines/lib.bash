@@ -26,6 +26,25 @@ busybox_archive() {
 	tar -C "$root" --owner 0 --group 0 -c .
 }
 
+configure_podman() {
+	export CONTAINERS_CONF=$HOME/containers.conf CONTAINERS_STORAGE_CONF=$HOME/storage.conf
+	cat >"$CONTAINERS_CONF" <<-END
+		[containers]
+		default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
+		[network]
+		network_backend = "netavark"
+		[engine]
+		cgroup_manager = "cgroupfs"
+		events_logger = "file"
+	END
+	cat >"$CONTAINERS_STORAGE_CONF" <<-END
+		[storage]
+		driver = "overlay"
+		graphroot = "/var/tmp/storage-$EUID"
+		runroot = "${XDG_RUNTIME_DIR:-/run}/containers"
+	END
+}
+
 # The tests can be run against runc, to check them.
 only_for_picket() {
 	prints picket "$PICKET" --version || skip "this is Picket's own behaviour"

@@ -30,21 +30,6 @@ test_a_user_namespace_maps_the_ids() {
 	once --uidmap 0:1:2000 --gidmap 0:1:2000 -- 'touch /made && chown guest /made'
 }
 
-export CONTAINERS_CONF=$HOME/containers.conf CONTAINERS_STORAGE_CONF=$HOME/storage.conf
-cat >"$CONTAINERS_CONF" <<-END
-	[containers]
-	default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
-	[network]
-	network_backend = "netavark"
-	[engine]
-	cgroup_manager = "cgroupfs"
-	events_logger = "file"
-END
-cat >"$CONTAINERS_STORAGE_CONF" <<-END
-	[storage]
-	driver = "overlay"
-	graphroot = "/var/tmp/storage-$EUID"
-	runroot = "${XDG_RUNTIME_DIR:-/run}/containers"
-END
+configure_podman
 busybox_archive | engine import --quiet - "$IMAGE" >/dev/null
 run_tests "$@"
