@@ -118,19 +118,52 @@ int container_create(struct container *container, const char *id, const struct c
 	return -1;
 }
 
-int container_set_pid(struct container *container, pid_t pid)
+/* The start time tells it from a later process that was given its number. */
+static int record_process(const struct container *container, const char *name, pid_t pid)
 {
-	struct host_process gofer;
+	struct host_process process;
 	char text[64];
 
-	container->pid = pid;
-	container->pidfd = pidfd_open(pid, 0);
-	if (container->pidfd < 0 || host_process_read(pid, &gofer))
-		return fail_errno("cannot find the gofer, process %d", pid);
-	snprintf(text, sizeof(text), "%d %llu", pid, gofer.start_time);
-	if (small_file_replace(record_path(container, "pid"), text, 0600))
+	if (host_process_read(pid, &process))
+		return fail_errno("cannot find the sandbox's process %d", pid);
+	snprintf(text, sizeof(text), "%d %llu", pid, process.start_time);
+	if (small_file_replace(record_path(container, name), text, 0600))
 		return fail_errno("cannot write to %s", container->directory);
 	return 0;
+}
+
+/* Gives a pidfd, or -1 if it is gone. `pid` is set if there ever was such a process. */
+static int find_process(const struct container *container, const char *name, pid_t *pid)
+{
+	struct host_process process;
+	char text[64], *rest;
+
+	if (small_file_read(AT_FDCWD, record_path(container, name), text, sizeof(text)) <= 0)
+		return -1;
+	*pid = (pid_t)strtol(text, &rest, 10);
+
+	scoped_close int pidfd = pidfd_open(*pid, 0);
+
+	if (pidfd < 0 || host_process_read(*pid, &process) ||
+	    process.start_time != strtoull(rest, NULL, 10))
+		return -1;
+	return take_fd(&pidfd);
+}
+
+int container_set_pid(struct container *container, pid_t pid)
+{
+	container->pid = pid;
+	container->pidfd = pidfd_open(pid, 0);
+	if (container->pidfd < 0)
+		return fail_errno("cannot find the gofer, process %d", pid);
+	return record_process(container, "pid", pid);
+}
+
+int container_set_overseers(const struct container *container, struct overseers pids)
+{
+	if (pids.warden > 0 && record_process(container, "warden", pids.warden))
+		return -1;
+	return pids.clerk > 0 ? record_process(container, "clerk", pids.clerk) : 0;
 }
 
 int container_mark_created(const struct container *container)
@@ -150,23 +183,6 @@ int container_open_status(const struct container *container)
 bool container_exists(const char *id)
 {
 	return id_is_valid(id) && !access(arena_printf("%s/%s", options.root, id) ?: "", F_OK);
-}
-
-/* The start time tells the gofer from a later process that was given its number. */
-static void find_gofer(struct container *container)
-{
-	struct host_process gofer;
-	char text[64], *rest;
-
-	if (small_file_read(AT_FDCWD, record_path(container, "pid"), text, sizeof(text)) <= 0)
-		return;
-	container->pid = (pid_t)strtol(text, &rest, 10);
-
-	scoped_close int pidfd = pidfd_open(container->pid, 0);
-
-	if (pidfd >= 0 && !host_process_read(container->pid, &gofer) &&
-	    gofer.start_time == strtoull(rest, NULL, 10))
-		container->pidfd = take_fd(&pidfd);
 }
 
 static int read_state(struct container *container, const char *path)
@@ -211,7 +227,7 @@ int container_load(struct container *container, const char *id)
 
 	const char *path = record_path(container, "state.json");
 
-	find_gofer(container);
+	container->pidfd = find_process(container, "pid", &container->pid);
 	/* A `create` that was killed at once leaves only the directory. */
 	return access(path, F_OK) ? 0 : read_state(container, path);
 }
@@ -230,10 +246,14 @@ void container_close(struct container *container)
 		close(take_fd(&container->pidfd));
 }
 
+static bool has_ended(int pidfd, int wait_ms)
+{
+	return pidfd < 0 || poll(&(struct pollfd){ pidfd, POLLIN }, 1, wait_ms) > 0;
+}
+
 static bool gofer_has_ended(const struct container *container, int wait_ms)
 {
-	return container->pidfd < 0 ||
-	       poll(&(struct pollfd){ container->pidfd, POLLIN }, 1, wait_ms) > 0;
+	return has_ended(container->pidfd, wait_ms);
 }
 
 static bool is_being_created(const struct container *container)
@@ -291,14 +311,18 @@ int container_connect(const struct container *container)
 
 int container_start(const struct container *container)
 {
+	const char *path = record_path(container, "created");
 	scoped_close int control = container_connect(container);
+	scoped_close int mark = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (control < 0)
 		return -1;
-	/* Of two that start it at once, only one removes this. */
-	if (unlink(record_path(container, "created")))
+	/* Of two that start it at once, only one gets the lock while the mark is there. */
+	if (mark < 0 || flock(mark, LOCK_EX | LOCK_NB) || access(path, F_OK))
 		return fail("cannot start an already running container");
+	/* The mark goes last, so that a `start` that is killed leaves it for another. */
 	if (hooks_run(container, HOOK_START_CONTAINER) ||
+	    (unlink(path) && fail_errno("cannot write to %s", container->directory)) ||
 	    control_notify(control, (struct control_request){ .kind = CONTROL_START })) {
 		container_kill(container);
 		return -1;
@@ -326,12 +350,24 @@ int container_kill(const struct container *container)
 	return cgroup_is_frozen(&container->cgroup) ? cgroup_freeze(&container->cgroup, false) : 0;
 }
 
+/* It ends by itself after the gofer, once it has sent the last bytes or sealed the audit log. */
+static void await_overseer(const struct container *container, const char *name)
+{
+	pid_t pid;
+	scoped_close int pidfd = find_process(container, name, &pid);
+
+	if (!has_ended(pidfd, EXIT_WAIT_MS) && !pidfd_send_signal(pidfd, SIGKILL, NULL, 0))
+		has_ended(pidfd, EXIT_WAIT_MS);
+}
+
 int container_destroy(struct container *container)
 {
 	if (!gofer_has_ended(container, 0) &&
 	    (container_kill(container) || !gofer_has_ended(container, EXIT_WAIT_MS)))
 		return fail("container %s is still running after SIGKILL; try again",
 			    container->id);
+	await_overseer(container, "warden");
+	await_overseer(container, "clerk");
 	if (cgroup_remove(&container->cgroup))
 		return -1;
 	remove_record(container);

@@ -3,6 +3,7 @@
  *
  *	state.json	all that is known before anything is made, so that `delete` can undo it
  *	pid		the gofer and when it started, once there is one
+ *	warden, clerk	the same of those two, if its policy needs them
  *	created		there until `start`
  *	status		the guest's exit status, once the gofer has written it
  *	control		the sentry's socket
@@ -12,6 +13,7 @@
 #pragma once
 
 #include "runsc-compat/cgroup/cgroup.h"
+#include "runsc-compat/oversight.h"
 
 enum container_status {
 	CONTAINER_CREATING,
@@ -37,6 +39,8 @@ struct container {
 int container_create(struct container *container, const char *id, const struct config *config);
 int container_save(const struct container *container);
 int container_set_pid(struct container *container, pid_t pid);
+/* container_destroy() will wait for them, so its caller must hold no socket to either. */
+int container_set_overseers(const struct container *container, struct overseers pids);
 int container_mark_created(const struct container *container);
 
 /* Gives the descriptor to which the gofer writes the exit status, as one byte. */
@@ -66,5 +70,6 @@ int container_start(const struct container *container);
 int container_wait(const struct container *container);
 /* Sends SIGKILL to all of it, and does not wait. */
 int container_kill(const struct container *container);
-/* Kills it, waits, removes its cgroup and record, and runs the poststop hooks. */
+/* Kills it, waits for all its processes, removes its cgroup and record, and runs the poststop
+ * hooks. */
 int container_destroy(struct container *container);

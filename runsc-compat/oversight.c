@@ -81,9 +81,9 @@ static int trust_add_variables(struct process_config *process)
 	return failure_status();
 }
 
-int trust_prepare(struct process_config *process, const char **host_path)
+int trust_prepare(struct process_config *process, const char *directory, const char **host_path)
 {
-	char *path = arena_printf(P_tmpdir "/picket-trust.XXXXXX");
+	char *path = arena_printf("%s/picket-trust.XXXXXX", directory);
 
 	if (!path || trust_add_variables(process))
 		return -1;
@@ -92,8 +92,8 @@ int trust_prepare(struct process_config *process, const char **host_path)
 
 	/* It holds only certificates, which every user in a container has to read. */
 	if (fd < 0 || fchmod(fd, 0644))
-		return fail_errno("cannot make a file in " P_tmpdir
-				  " for the sandbox's certificates");
+		return fail_errno("cannot make a file in %s for the sandbox's certificates",
+				  directory);
 	*host_path = path;
 	return take_fd(&fd);
 }
@@ -106,7 +106,7 @@ static void add_flag(struct strings *arguments, const char *name, const char *va
 
 static int describe_clerk(const struct clerk_request *request, struct strings *arguments)
 {
-	strings_add(arguments, companion_path(CLERK_PROGRAM));
+	strings_add(arguments, companion_program(CLERK_PROGRAM));
 	add_flag(arguments, "sandbox", request->sandbox);
 	add_flag(arguments, "audit-log", request->audit_log);
 	add_flag(arguments, "approver", request->approver);
@@ -140,7 +140,7 @@ static _Noreturn void become_clerk(const struct clerk_request *request,
 	_exit(EXIT_FAILURE);
 }
 
-int clerk_start(const struct clerk_request *request)
+int clerk_start(const struct clerk_request *request, pid_t *pid)
 {
 	struct strings arguments = { 0 };
 	char problem[LINE_MAX] = "";
@@ -153,7 +153,7 @@ int clerk_start(const struct clerk_request *request)
 
 	scoped_close int ours = ends[0];
 
-	if (fork() == 0)
+	if ((*pid = fork()) == 0)
 		become_clerk(request, &arguments, ends[1]);
 	close(ends[1]);
 	if (read(ours, problem, sizeof(problem) - 1) <= 0)

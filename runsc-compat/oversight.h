@@ -6,6 +6,11 @@
 
 #include "runsc-compat/config/config.h"
 
+/* A socket or a pid for each, or -1 where there is none. */
+struct overseers {
+	int warden, clerk;
+};
+
 /*
  * Takes the values of these variables from this process's environment, leaving no copy in its
  * memory, and gives the guest a placeholder for each. Returns a descriptor for the warden alone:
@@ -16,11 +21,11 @@ int secrets_prepare(const struct strings *variables, struct process_config *proc
 #define TRUST_GUEST_PATH "/run/picket-ca.crt"
 
 /*
- * For a policy with secrets, methods or paths. Makes an empty host file for the warden to fill,
+ * For a policy with secrets, methods or paths. Makes a file in `directory` for the warden to fill,
  * and points the guest's TLS libraries at TRUST_GUEST_PATH. Returns a descriptor for the warden.
  * The caller exports `*host_path` there, read-only, and unlinks it once the sandbox is launched.
  */
-int trust_prepare(struct process_config *process, const char **host_path);
+int trust_prepare(struct process_config *process, const char *directory, const char **host_path);
 
 #define CLERK_PROGRAM "picket-clerk"
 
@@ -38,6 +43,6 @@ struct clerk_request {
  * Needed only with an audit log, a journal or questions. Returns the socket that the gofer and the
  * warden both pass to event_attach(). The clerk seals the log and exits once every copy is closed.
  */
-int clerk_start(const struct clerk_request *request);
+int clerk_start(const struct clerk_request *request, pid_t *pid);
 /* For a foreground run whose sandbox and warden have ended: closes `socket` and waits for that. */
 void clerk_finish(int socket);

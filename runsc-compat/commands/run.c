@@ -49,22 +49,31 @@ struct creation {
 	struct launch launch;
 };
 
-/* Leaves nothing behind if it fails. */
+static int launch(struct creation *made)
+{
+	const struct container *container = &made->container;
+	struct clerk_request clerk = { container->id, .journal_fd = -1 };
+
+	made->config.host_network = !options.no_network;
+	made->launch = (struct launch){ &made->config, &made->stdio, &made->container };
+	if (warden_prepare(&made->config, clerk, container->directory) ||
+	    container_set_overseers(container, warden_pids()) || sandbox_launch(&made->launch))
+		return -1;
+	return write_pid_file(pid_file, made->launch.gofer);
+}
+
+/* Leaves nothing behind if it fails. The record comes first, for `delete` if we are killed. */
 static int create(struct creation *made, const char *id, bool and_start)
 {
 	if (config_load(bundle, &made->config) || policy_for_container(&made->config) ||
-	    warden_prepare(&made->config, (struct clerk_request){ id, .journal_fd = -1 }) ||
 	    stdio_prepare(&made->stdio, &made->config.process, &request) ||
 	    container_create(&made->container, id, &made->config))
 		return -1;
-	made->config.host_network = !options.no_network;
-	made->launch = (struct launch){ &made->config, &made->stdio, &made->container };
-	if (sandbox_launch(&made->launch) || write_pid_file(pid_file, made->launch.gofer) ||
-	    (and_start && container_start(&made->container))) {
-		container_destroy(&made->container);
-		return -1;
-	}
-	return 0;
+	if (!launch(made) && !(and_start && container_start(&made->container)))
+		return 0;
+	warden_hang_up();
+	container_destroy(&made->container);
+	return -1;
 }
 
 static int run_create(char **operands)

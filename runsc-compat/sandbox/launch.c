@@ -129,6 +129,9 @@ static int guide_gofer(struct launch *launch, int channel)
 	if (container &&
 	    (hooks_run(container, HOOK_PRESTART) || hooks_run(container, HOOK_CREATE_RUNTIME)))
 		return -1;
+	/* Once told to go on, the gofer outlives us, so nothing may be left for us to do. */
+	if (warden_place(launch))
+		return -1;
 	reply_ready(channel, launch->gofer);
 	return reply_await(channel, "the gofer") < 0 ? -1 : 0;
 }
@@ -183,7 +186,7 @@ static int start_processes(struct launch *launch)
 int sandbox_launch(struct launch *launch)
 {
 	launch->gofer = launch->control = launch->sentry_control = launch->status_file = -1;
-	if (!start_processes(launch) && !warden_place(launch))
+	if (!start_processes(launch))
 		return 0;
 
 	close_children_ends(launch);

@@ -16,13 +16,17 @@
 #include "warden/policy/policy.h"
 #include "warden/protocol.h"
 
-static struct overseers sockets = { -1, -1 };
-static pid_t warden_pid;
+static struct overseers sockets = { -1, -1 }, pids = { -1, -1 };
 static const char *trust_file;
 
 struct overseers warden_sockets(void)
 {
 	return sockets;
+}
+
+struct overseers warden_pids(void)
+{
+	return pids;
 }
 
 static _Noreturn void become_warden(const char *program, int channel,
@@ -56,7 +60,7 @@ static int tell_warden(const void *message, size_t size)
 
 static int start_warden(const struct policy *policy, int secrets, int trust)
 {
-	const char *program = companion_path(WARDEN_PROGRAM);
+	const char *program = companion_program(WARDEN_PROGRAM);
 	scoped_close int saved = policy_save(policy);
 	struct warden_setup setup = {
 		WARDEN_VERSION, options.boot.log_level, options.boot.log_json, saved, secrets,
@@ -69,11 +73,11 @@ static int start_warden(const struct policy *policy, int secrets, int trust)
 	if (!program || reply_channel(ends))
 		return -1;
 	sockets.warden = ends[0];
-	warden_pid = fork();
-	if (warden_pid == 0)
+	pids.warden = fork();
+	if (pids.warden == 0)
 		become_warden(program, ends[1], &setup);
 	close(ends[1]);
-	if (warden_pid < 0)
+	if (pids.warden < 0)
 		return fail_errno("cannot fork the warden");
 	return tell_warden(&setup, sizeof(setup));
 }
@@ -100,10 +104,10 @@ static void remove_trust_file(void)
 		unlink(take(trust_file));
 }
 
-static int prepare_trust(struct config *config)
+static int prepare_trust(struct config *config, const char *directory)
 {
 	struct mount_config *mounts = arena_array(struct mount_config, config->mount_count + 1);
-	int fd = mounts ? trust_prepare(&config->process, &trust_file) : -1;
+	int fd = mounts ? trust_prepare(&config->process, directory, &trust_file) : -1;
 
 	if (fd < 0)
 		return -1;
@@ -125,7 +129,7 @@ static int prepare_secrets(struct config *config)
 	return variables.count ? secrets_prepare(&variables, &config->process) : -1;
 }
 
-int warden_prepare(struct config *config, struct clerk_request clerk)
+int warden_prepare(struct config *config, struct clerk_request clerk, const char *scratch_directory)
 {
 	const struct policy *policy = config->policy;
 
@@ -137,10 +141,11 @@ int warden_prepare(struct config *config, struct clerk_request clerk)
 	clerk.asks = asks(policy);
 
 	scoped_close int secrets = prepare_secrets(config);
-	scoped_close int trust = inspects_requests(policy) ? prepare_trust(config) : -1;
+	scoped_close int trust =
+		inspects_requests(policy) ? prepare_trust(config, scratch_directory) : -1;
 
 	if (!failure_message() && (clerk.audit_log || clerk.asks || clerk.journal_fd >= 0))
-		sockets.clerk = clerk_start(&clerk);
+		sockets.clerk = clerk_start(&clerk, &pids.clerk);
 	if (!failure_message() && policy_has_egress(policy))
 		start_warden(policy, secrets, trust);
 	return failure_status();
@@ -177,14 +182,22 @@ int warden_place(const struct launch *launch)
 	return result;
 }
 
+void warden_hang_up(void)
+{
+	if (sockets.warden >= 0)
+		close(take_fd(&sockets.warden));
+	if (sockets.clerk >= 0)
+		close(take_fd(&sockets.clerk));
+}
+
 void warden_finish(void)
 {
 	remove_trust_file();
 	if (sockets.warden >= 0)
 		close(take_fd(&sockets.warden));
-	if (warden_pid > 0)
-		waitpid(warden_pid, NULL, 0);
-	warden_pid = 0;
+	if (pids.warden > 0)
+		waitpid(pids.warden, NULL, 0);
+	pids.warden = -1;
 	if (sockets.clerk >= 0)
 		clerk_finish(take_fd(&sockets.clerk));
 }

@@ -11,20 +11,21 @@
  * Call once before sandbox_launch(), when the configuration is otherwise complete. Starts what the
  * policy needs, gives the guest its placeholders and certificates, and leaves no secret in this
  * process. Of `clerk`, the policy fills in all but `sandbox`, `use_terminal` and `journal_fd`.
+ * A file is kept in `scratch_directory` until the sandbox is up.
  */
-int warden_prepare(struct config *config, struct clerk_request clerk);
+int warden_prepare(struct config *config, struct clerk_request clerk,
+		   const char *scratch_directory);
+struct overseers warden_pids(void);
 
+/* Closes our own sockets to the two, so that they end when the gofer does. */
+void warden_hang_up(void);
 /* For a foreground run whose gofer has ended: waits until all is sent and the audit log sealed. */
 void warden_finish(void);
 
 /* Within this folder. */
 
-/* The gofer's sockets to the two, each -1 if there is none. */
-struct overseers {
-	int warden, clerk;
-};
-
+/* The gofer's sockets to the two. */
 struct overseers warden_sockets(void);
 
-/* Once the sandbox is up: moves the warden to a container's network, and closes its jail. */
+/* Once the gofer has its mounts: moves the warden to a container's network, and closes its jail. */
 int warden_place(const struct launch *launch);

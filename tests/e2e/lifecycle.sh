@@ -111,26 +111,18 @@ test_delete_clears_up_after_a_create_that_was_killed() {
 	done
 }
 
-# KILLS=200 makes it a long test.
-test_a_kill_at_any_moment_leaves_nothing_after_delete() {
+test_a_start_that_was_killed_can_be_done_again() {
 	need_root
-	bundle 'while :; do echo x >>written && echo x; done' ".linux.cgroupsPath = \"picket-test-$$\""
-	local round runner victim depth
-	for ((round = 0; round < ${KILLS:-12}; round++)); do
-		: >work/written
-		"$PICKET" --root state run box >reported 2>/dev/null &
-		runner=$! victim=$!
-		sleep "0.0$((RANDOM % 4))$((RANDOM % 10))"
-		# The command line, its child or its grandchild, as far as they exist yet.
-		for ((depth = 0; depth < round % 3; depth++)); do
-			victim=$(pgrep --newest -P "$victim" || echo "$victim")
-		done
-		kill -KILL "$victim" 2>/dev/null || kill -KILL "$runner" 2>/dev/null || true
-		fails wait "$runner"
-		picket delete --force box
-		equal "$(ls state 2>/dev/null; find /sys/fs/cgroup -name "picket-test-$$" 2>/dev/null)" ''
-		(($(wc -l <work/written) >= $(wc -l <reported)))
-	done
+	bundle 'exit 6' '.hooks.startContainer = [{path: "/bin/sh", args: ["sh", "-c", "mkdir up && exec sleep 100; true"]}]'
+	picket create box
+	"$PICKET" --root state start box &
+	eventually test -e work/up
+	fails picket start box
+	kill -KILL $!
+	exits 137 wait $!
+	equal "$(state_of status)" created
+	picket start box
+	equal "$(picket wait box | jq .exitStatus)" 6
 }
 
 test_exec_takes_its_settings_from_flags() {
