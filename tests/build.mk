@@ -53,3 +53,16 @@ test-vm:
 	@scripts/install-packages build vm
 	@$(MAKE) -s all build/tests/guest
 	@tests/engines/virtual-machine
+
+KILLS ?= 200
+CONTAINERS ?= 200
+RUNS ?= 1000
+EXECS ?= 100000
+PICKET_EXECS ?= 10000
+
+.PHONY: test-soak
+test-soak:
+	@scripts/install-packages build test
+	@$(MAKE) -s all
+	@PICKET=$(abspath $(BUILD))/picket KILLS=$(KILLS) CONTAINERS=$(CONTAINERS) RUNS=$(RUNS) \
+		EXECS=$(EXECS) PICKET_EXECS=$(PICKET_EXECS) tests/e2e/soak.sh
