@@ -107,8 +107,9 @@ int platform_set_fpu(struct platform_thread *thread, const void *state)
 	return platform_ops->set_fpu(thread, state ?: fpu_initial_state());
 }
 
-void platform_set_identity(struct platform_thread *thread, const struct platform_identity *identity)
+void platform_set_shortcuts(struct platform_thread *thread, unsigned shortcuts,
+			    const struct platform_identity *identity)
 {
-	if (platform_ops->set_identity)
-		platform_ops->set_identity(thread, identity);
+	if (platform_ops->set_shortcuts)
+		platform_ops->set_shortcuts(thread, shortcuts, identity);
 }

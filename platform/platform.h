@@ -15,6 +15,7 @@
 
 #include "base/host_fd.h"
 #include "base/lock.h"
+#include "platform/shortcuts.h"
 
 /* An address in a guest. Never cast one to a pointer. */
 typedef uint64_t guest_addr;
@@ -102,7 +103,8 @@ enum platform_event_kind {
 
 struct platform_event {
 	enum platform_event_kind kind;
-	bool trapped; /* a syscall that came by the slow way, which a patch would avoid */
+	unsigned traps; /* how often of late this syscall came by the slow way, which a patch avoids
+			 */
 	struct {
 		int signo, code; /* SIGSEGV, SIGBUS, SIGFPE, SIGILL or SIGTRAP, and its si_code */
 		guest_addr address;
@@ -131,14 +133,9 @@ int platform_get_fpu(struct platform_thread *thread, void *state);
 /* NULL means the initial state. Gives -EINVAL for a state that the processor would refuse. */
 int platform_set_fpu(struct platform_thread *thread, const void *state);
 
-/* What a stub may answer by itself. */
-struct platform_identity {
-	uint32_t pid, tid, ppid, uid, euid, gid, egid;
-};
-
-/* NULL sends those calls to the sentry, as for a new thread. */
-void platform_set_identity(struct platform_thread *thread,
-			   const struct platform_identity *identity);
+/* Lets the stub answer these families of calls (SHORTCUT_*). A new thread has none. */
+void platform_set_shortcuts(struct platform_thread *thread, unsigned shortcuts,
+			    const struct platform_identity *identity);
 
 /* Mappings. The caller picks every address, and makes one change to a space at a time. */
 

@@ -61,8 +61,8 @@ struct platform_ops {
 	void (*before_copy)(struct platform_thread *thread, guest_addr start, size_t size,
 			    bool write);
 	void (*settle)(struct platform_thread *thread);
-	void (*set_identity)(struct platform_thread *thread,
-			     const struct platform_identity *identity);
+	void (*set_shortcuts)(struct platform_thread *thread, unsigned shortcuts,
+			      const struct platform_identity *identity);
 	void (*set_idle)(struct platform_thread *thread, bool idle);
 };
 

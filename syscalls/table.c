@@ -40,15 +40,22 @@ const char *syscall_name(uint64_t number)
 	return number < SYSCALL_NUMBER_LIMIT && names[number][0] ? names[number] : NULL;
 }
 
-bool syscall_shortcuts_allowed(const struct task *task)
+unsigned syscall_shortcuts(const struct task *task)
 {
-	static const int answered_in_stub[] = { SYS_getpid,  SYS_gettid, SYS_getppid, SYS_getuid,
-						SYS_geteuid, SYS_getgid, SYS_getegid };
+	static const struct {
+		uint16_t shortcut, number;
+	} answered[] = {
+		{ SHORTCUT_IDENTITY, SYS_getpid },  { SHORTCUT_IDENTITY, SYS_gettid },
+		{ SHORTCUT_IDENTITY, SYS_getppid }, { SHORTCUT_IDENTITY, SYS_getuid },
+		{ SHORTCUT_IDENTITY, SYS_geteuid }, { SHORTCUT_IDENTITY, SYS_getgid },
+		{ SHORTCUT_IDENTITY, SYS_getegid },
+	};
+	unsigned allowed = tracing ? 0 : ~0U;
 
-	for (size_t i = 0; task->intercepted && i < ARRAY_SIZE(answered_in_stub); i++)
-		if (!syscall_intercept_ignores(task, answered_in_stub[i]))
-			return false;
-	return !tracing;
+	for (size_t i = 0; task->intercepted && i < ARRAY_SIZE(answered); i++)
+		if (!syscall_intercept_ignores(task, answered[i].number))
+			allowed &= ~answered[i].shortcut;
+	return allowed;
 }
 
 static long absent(uint64_t number)

@@ -68,7 +68,8 @@ static void report_signal(struct seccomp_thread *thread, struct user_regs_struct
 		report_syscall(regs, event, signal.call_number);
 		if (signal.call_arch != AUDIT_ARCH_X86_64)
 			event->kind = PLATFORM_FOREIGN_SYSCALL;
-		event->trapped = event->kind == PLATFORM_SYSCALL && signal.address < VSYSCALL_PAGE;
+		else if (signal.address < VSYSCALL_PAGE)
+			event->traps = signal.is_sample ? STUB_TRAP_SAMPLING : 1;
 		break;
 	case SIGSEGV:
 	case SIGBUS:
@@ -241,18 +242,13 @@ static int seccomp_change_mappings(struct platform_thread *base,
 	return 0;
 }
 
-static void seccomp_set_identity(struct platform_thread *base,
-				 const struct platform_identity *identity)
+static void seccomp_set_shortcuts(struct platform_thread *base, unsigned shortcuts,
+				  const struct platform_identity *identity)
 {
 	struct channel *shared = to_seccomp(base)->channel.shared;
 
-	if (identity)
-		shared->identity =
-			(typeof(shared->identity)){ true,	    identity->pid, identity->tid,
-						    identity->ppid, identity->uid, identity->euid,
-						    identity->gid,  identity->egid };
-	else
-		shared->identity.known = false;
+	shared->identity = *identity;
+	__atomic_store_n(&shared->shortcuts, shortcuts, __ATOMIC_RELEASE);
 }
 
 const struct platform_ops seccomp_ops = {
@@ -270,6 +266,6 @@ const struct platform_ops seccomp_ops = {
 	.write_later = seccomp_write_later,
 	.before_copy = seccomp_before_copy,
 	.settle = seccomp_settle,
-	.set_identity = seccomp_set_identity,
+	.set_shortcuts = seccomp_set_shortcuts,
 	.set_idle = handoff_set_idle,
 };

@@ -42,6 +42,7 @@
 #include <sys/user.h>
 
 #include "base/compiler.h"
+#include "platform/shortcuts.h"
 
 /* Fetches a stub from guest code. */
 #define STUB_KICK_SIGNAL SIGURG
@@ -96,6 +97,7 @@ struct stub_input {
 
 #define STUB_STEPS_MAX 24
 #define STUB_INPUTS_MAX 4
+#define STUB_TRAP_SAMPLING 7 /* a prime, so that few loops keep in step with it */
 #define STUB_COPY_MAX 0x4000 /* past this, one process_vm call beats copying twice */
 #define CHANNEL_DATA_OFFSET 0x780
 #define CHANNEL_DATA_SIZE (CHANNEL_SIZE - CHANNEL_STACK_SIZE - CHANNEL_DATA_OFFSET)
@@ -108,11 +110,11 @@ struct channel {
 	uint32_t interrupt;
 	uint32_t signal_frame_size;
 	stack_t signal_stack;
-	struct {
-		uint32_t known, pid, tid, ppid, uid, euid, gid, egid;
-	} identity;
+	uint32_t shortcuts;
+	struct platform_identity identity;
 	struct {
 		int32_t signo, code, call_number;
+		uint32_t is_sample; /* it stands for STUB_TRAP_SAMPLING traps */
 		uint32_t call_arch;
 		uint64_t address, trap_number, error_code;
 	} signal;
@@ -131,6 +133,7 @@ struct channel {
 	int64_t result;		     /* of the last step tried */
 
 	struct user_regs_struct regs own_cache_line;
+	uint32_t traps_answered;
 	struct stub_input inputs[STUB_INPUTS_MAX];
 	struct stub_step steps[STUB_STEPS_MAX];
 	uint8_t data[CHANNEL_DATA_SIZE] own_cache_line;

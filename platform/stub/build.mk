@@ -2,7 +2,7 @@
 STUB_FLAGS := $(LANGUAGE) $(WARNINGS) -O2 -fPIE -ffreestanding -mgeneral-regs-only -mfsgsbase -fno-jump-tables \
 	-fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables -U_FORTIFY_SOURCE
 
-$(BUILD)/stub.elf: $(wildcard platform/stub/*.[chS]) platform/stub/stub.ld base/compiler.h
+$(BUILD)/stub.elf: $(wildcard platform/stub/*.[chS]) platform/stub/stub.ld base/compiler.h $(wildcard platform/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(STUB_FLAGS) -nostdlib -static -no-pie -Wl,--build-id=none,--no-relax -T platform/stub/stub.ld \
 		-o $@ $(filter %.c %.S,$^)

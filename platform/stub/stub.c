@@ -135,39 +135,11 @@ void stub_serve(struct channel *channel)
 	obey(channel);
 }
 
-static const uint32_t *own_answer(const struct channel *channel, uint64_t number)
-{
-	if (!channel->identity.known)
-		return NULL;
-	switch (number) {
-	case SYS_getpid:
-		return &channel->identity.pid;
-	case SYS_gettid:
-		return &channel->identity.tid;
-	case SYS_getppid:
-		return &channel->identity.ppid;
-	case SYS_getuid:
-		return &channel->identity.uid;
-	case SYS_geteuid:
-		return &channel->identity.euid;
-	case SYS_getgid:
-		return &channel->identity.gid;
-	case SYS_getegid:
-		return &channel->identity.egid;
-	}
-	return NULL;
-}
-
 void stub_on_patched_call(struct channel *channel)
 {
-	const uint32_t *answer = own_answer(channel, channel->regs.rax);
-
 	channel->regs.fs_base = fs_base();
-	if (answer) {
-		channel->regs.rax = *answer;
-		channel->calls_answered++;
+	if (stub_answer(channel))
 		stub_resume(channel);
-	}
 	stub_copy_inputs(channel, channel->regs.rax);
 	report(channel, STUB_PATCHED_CALL);
 }
@@ -210,6 +182,18 @@ static bool is_between(greg_t address, const char *start, const char *end)
 	return address >= (greg_t)start && address < (greg_t)end;
 }
 
+/* Now and then one goes to the sentry all the same, or it would never learn to patch the site. */
+static void answer_trapped_call(struct channel *channel)
+{
+	if (channel->traps_answered >= STUB_TRAP_SAMPLING - 1) {
+		channel->signal.is_sample = true;
+		channel->traps_answered = 0;
+	} else if (stub_answer(channel)) {
+		channel->traps_answered++;
+		stub_resume(channel);
+	}
+}
+
 void stub_on_signal(int signo, const siginfo_t *info, ucontext_t *context)
 {
 	struct channel *channel = (struct channel *)align_down((uint64_t)context, CHANNEL_SIZE);
@@ -242,7 +226,11 @@ void stub_on_signal(int signo, const siginfo_t *info, ucontext_t *context)
 	channel->signal.trap_number = saved[REG_TRAPNO];
 	channel->signal.error_code = saved[REG_ERR];
 	channel->input_count = 0;
-	if (signo == SIGSYS && info->si_arch == AUDIT_ARCH_X86_64)
+	channel->signal.is_sample = false;
+	if (signo == SIGSYS && info->si_arch == AUDIT_ARCH_X86_64) {
+		if (info->si_syscall == saved[REG_RAX])
+			answer_trapped_call(channel);
 		stub_copy_inputs(channel, info->si_syscall);
+	}
 	report(channel, STUB_SIGNAL);
 }

@@ -35,6 +35,23 @@ _Noreturn void stub_on_patched_call(struct channel *channel);
 _Noreturn void stub_on_interrupt(struct channel *channel);
 void stub_on_signal(int signo, const siginfo_t *info, ucontext_t *context);
 
+/* answer.c */
+
+/* Answers the syscall in channel->regs if it can. If not, nothing has changed. */
+bool stub_answer(struct channel *channel);
+
+static inline bool stub_may_take(const struct channel *channel, enum shortcut shortcut)
+{
+	return READ_ONCE(channel->shortcuts) & shortcut;
+}
+
+static inline bool stub_return(struct channel *channel, long result)
+{
+	channel->regs.rax = result;
+	channel->calls_answered++;
+	return true;
+}
+
 /* inputs.c */
 
 void stub_copy_inputs(struct channel *channel, uint64_t number);

@@ -355,7 +355,7 @@ static void patch_site(struct task *task, struct patch_table *table, guest_addr 
 	rewrite(task, &patch, true);
 }
 
-void patch_note_trap(struct task *task)
+void patch_note_traps(struct task *task, unsigned traps)
 {
 	guest_addr site = task->regs.rip - SYSCALL_LENGTH;
 	struct patch_table *table = platform_info.patching ? table_of(task->mm) : NULL;
@@ -370,7 +370,10 @@ void patch_note_trap(struct task *task)
 		counter->site = site;
 		counter->traps = counter->traps == GIVEN_UP ? 0 : counter->traps;
 	}
-	if (counter->traps == GIVEN_UP || ++counter->traps < HOT_TRAPS || task->mm->lock.held)
+	if (counter->traps == GIVEN_UP)
+		return;
+	counter->traps = min_t(unsigned, counter->traps + traps, HOT_TRAPS);
+	if (counter->traps < HOT_TRAPS || task->mm->lock.held)
 		return;
 	counter->traps = GIVEN_UP;
 	mutex_lock(task, &task->mm->lock);

@@ -22,8 +22,8 @@ void patch_forget(struct task *task, guest_addr start, guest_addr end, bool rest
 /* May block. Restores all of the task's code and patches it no more, as a debugger needs. */
 void patch_disable(struct task *task);
 
-/* May block. Counts the trap that the task has just taken, and patches its site if it is hot. */
-void patch_note_trap(struct task *task);
+/* May block. Counts traps at the site of the present syscall, and patches it if it is hot. */
+void patch_note_traps(struct task *task, unsigned traps);
 
 /* If the task was stopped on a patch's detour, moves it back to the instruction it came from. */
 void patch_leave_detour(struct task *task);

@@ -24,9 +24,9 @@ void task_publish_identity(struct task *task)
 		.egid = cred->egid,
 	};
 
+	task->shortcuts = syscall_shortcuts(task);
 	if (task->thread)
-		platform_set_identity(task->thread,
-				      syscall_shortcuts_allowed(task) ? &identity : NULL);
+		platform_set_shortcuts(task->thread, task->shortcuts, &identity);
 }
 
 nanoseconds task_server_cpu_time(struct task *task)
@@ -51,8 +51,8 @@ static void run_until_event(struct task *task)
 	task->crossings++;
 	switch (event.kind) {
 	case PLATFORM_SYSCALL:
-		if (event.trapped && !task->tracee)
-			patch_note_trap(task);
+		if (event.traps && !task->tracee)
+			patch_note_traps(task, event.traps);
 		syscall_dispatch(task);
 		/* Patched code finds its channel through gs. */
 		if (unlikely(task->regs.gs_base) && !task->exiting)

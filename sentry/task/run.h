@@ -32,5 +32,5 @@ void syscalls_print_support(bool as_markdown);
 const char *syscall_name(uint64_t number);
 /* Carries out the syscall in task->regs. */
 void syscall_dispatch(struct task *task);
-/* False if every call has to reach the sentry, to be traced or filtered. */
-bool syscall_shortcuts_allowed(const struct task *task);
+/* The SHORTCUT_* families whose calls need not reach the sentry to be traced or filtered. */
+unsigned syscall_shortcuts(const struct task *task);

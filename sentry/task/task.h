@@ -110,7 +110,8 @@ struct task {
 	struct task_futex futex;
 	struct tracee *tracee;
 	struct guest_filter *seccomp;
-	bool intercepted; /* traced or filtered */
+	bool intercepted;   /* traced or filtered */
+	unsigned shortcuts; /* what its stub may answer */
 
 	struct launch *launch; /* the program that a spawned task begins by executing */
 	guest_addr set_child_tid;
