@@ -20,7 +20,7 @@ soak() {
 	HOME=$PWD XDG_CONFIG_HOME='' XDG_STATE_HOME='' XDG_DATA_HOME='' \
 		unshare --pid --fork --kill-child --mount-proc --ipc sh -ec '
 			for place in /tmp /run /dev/shm; do mount -n -t tmpfs tmpfs "$place"; done
-			exec python3 -B "$@"' - "bin/$1" "${@:2}" >&"$figures" {figures}>&-
+			exec python3 -B "$@"' - "bin/$1" "${@:2}" >&"$figures" {figures}>&- || exit
 }
 
 after_test() {

@@ -10,9 +10,11 @@ import host
 # What the allocator's and the host's caches account for. Over 100,000 rounds it is 5 bytes each.
 SLACK = {"descriptors": 8, "KiB": 512, "mappings": 16, "threads": 4, "processes": 4}
 CGROUP_SLACK = 2 << 20
-WARM_UP = 100
+WARM_UP = 300
 # Ten execs for one fork: of dynamic programs, a static one and a script, after one that fails.
-CHAIN = "env env env env env busybox env /usr/bin/env PATH=/missing:/work:/usr/bin env script"
+# The script looks at its own /proc, which gives the sentry something to forget when it ends.
+CHAIN = "env env env env busybox env /usr/bin/env PATH=/missing:/work:/usr/bin env script"
+SCRIPT = "#!/usr/bin/env -S ls -ln /proc/self/\n"
 CHAIN_LENGTH = 10
 
 
@@ -72,7 +74,7 @@ def holdings():
 
 def check_flat(what, count, work):
     """Compares what one container holds before and after work(count)."""
-    Path("work/script").write_text("#!/bin/true\n")
+    Path("work/script").write_text(SCRIPT)
     Path("work/script").chmod(0o755)
     host.configure("box", "exec sleep infinity")
     subprocess.run([*host.PICKET, "run", "--detach", "box"], check=True)

@@ -29,6 +29,8 @@ struct proc_node {
 	bool one_thread; /* it is under task/ */
 	const struct task_entry *kind;
 	int fd; /* for the entries of fd/ and fdinfo/; otherwise -1 */
+
+	size_t tasks_added; /* to the root or a task/, since the last sweep of ended ones */
 };
 
 static inline struct proc_node *proc_node_of(const struct inode *inode)

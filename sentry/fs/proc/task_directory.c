@@ -118,6 +118,34 @@ static struct proc_node *make_task_node(struct filesystem *fs, const struct task
 	return node;
 }
 
+static void forget_tree(struct dentry *top)
+{
+	for (struct dentry *leaf = NULL; leaf != top;) {
+		for (leaf = top; !list_empty(&leaf->children);)
+			leaf = list_first(&leaf->children, struct dentry, sibling);
+		dentry_detach(leaf);
+	}
+}
+
+/*
+ * Call before adding a task to a directory. Nobody asks again for those that have ended, so the
+ * cache would fill with them. It sweeps seldom enough to cost the same for any number of tasks.
+ */
+static void forget_ended_tasks(struct dentry *directory)
+{
+	struct proc_node *parent = proc_node_of(directory->inode);
+
+	if (parent->tasks_added++ < kernel.task_count)
+		return;
+	parent->tasks_added = 0;
+	list_for_each_safe(struct dentry, child, &directory->children, sibling) {
+		const struct proc_node *node = child->inode ? proc_node_of(child->inode) : NULL;
+
+		if (node && node->tid && !proc_node_task(node))
+			forget_tree(child);
+	}
+}
+
 static bool has_child(const struct proc_node *directory, const struct task_entry *child)
 {
 	return !(directory->one_thread && child->each_thread);
@@ -143,6 +171,7 @@ static struct dentry *task_lookup(struct task *task, struct dentry *directory, c
 		found = thread && thread->process == target->process ? kind->each_thread : NULL;
 		target = thread;
 		one_thread = true;
+		forget_ended_tasks(directory);
 	}
 	for (const struct task_entry *child = kind->children; child && child->name; child++)
 		if (!strcmp(child->name, name) && has_child(parent, child))
@@ -340,6 +369,7 @@ static struct dentry *root_lookup(struct task *task, struct dentry *directory, c
 
 	if (!target)
 		return proc_tree_lookup(task, directory, name, rest);
+	forget_ended_tasks(directory);
 	return proc_node_found(
 		directory, name,
 		make_task_node(directory->inode->fs, target, false, &proc_process_directory, -1));
