@@ -1,11 +1,16 @@
 #include "sentry/kernel.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 struct kernel kernel;
 
 void kernel_init(void)
 {
+	struct rlimit descriptors = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	kernel.host_descriptors = descriptors.rlim_cur;
 	strcpy(kernel.uts.sysname, "Linux");
 	strcpy(kernel.uts.release, KERNEL_RELEASE);
 	strcpy(kernel.uts.version, "#1 SMP Picket " PICKET_VERSION);

@@ -19,6 +19,7 @@ struct kernel {
 	uint64_t cpu_quota_us, cpu_period_us;
 
 	/* From kernel_init(). */
+	uint64_t host_descriptors; /* how many the sentry may have */
 	cpu_set_t cpus;		/* by the host's numbers, since the vDSO's getcpu() gives those */
 	unsigned cpu_id_limit;	/* one more than the highest */
 	uint64_t task_count;	/* zombies too */

@@ -20,7 +20,7 @@
 #define STACK_SIZE (128 << 10)
 #define FIRST_FREE_FD (JAIL_GOFER_FD_FIRST + JAIL_GOFER_FD_COUNT)
 /* Growing a descriptor table that threads share waits for RCU, so it is grown this far first. */
-#define EARLY_FD_TABLE_SIZE 1024
+#define EARLY_FD_TABLE_SIZE 4096
 
 _Static_assert(GOFER_LANES + 1 == JAIL_GOFER_FD_COUNT, "the lanes, then the control socket");
 
@@ -60,7 +60,7 @@ static int place_descriptors(struct start *start)
 		return fail_errno("cannot open the sentry's oom_score_adj");
 	if (oom_score != SENTRY_OOM_SCORE_FD)
 		close(oom_score);
-	fcntl(start->program, F_DUPFD_CLOEXEC, EARLY_FD_TABLE_SIZE - 1);
+	fcntl(start->program, F_DUPFD_CLOEXEC, min(getdtablesize(), EARLY_FD_TABLE_SIZE) - 1);
 	return 0;
 }
 

@@ -105,6 +105,7 @@ struct task {
 	bool asleep;
 	uint64_t sleeps;
 	uint64_t crossings; /* into and out of guest code: odd while it may be running there */
+	uint64_t caught_up; /* its progress when it last asked for the host's changes to files */
 
 	struct task_signals signals;
 	struct task_futex futex;

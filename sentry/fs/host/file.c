@@ -11,9 +11,11 @@
 #include "sentry/fs/host/terms.h"
 #include "sentry/fs/host/transfer.h"
 #include "sentry/fs/host/watch.h"
+#include "sentry/kernel.h"
 #include "sentry/task/task.h"
 
-#define CACHED_READERS_MAX 384
+#define CACHED_READERS_MAX 3072
+#define CACHED_READERS_SHARE_DIVISOR 3 /* of the descriptors that the sentry may have */
 #define SET_ID_BITS (S_ISUID | S_ISGID)
 
 struct host_file {
@@ -43,7 +45,8 @@ static void remember_reader(struct host_inode *inode, struct host_fd *fd)
 {
 	host_fd_get(fd);
 	host_reader_forget(inode);
-	trim_readers(CACHED_READERS_MAX - 1);
+	trim_readers(min_t(size_t, kernel.host_descriptors / CACHED_READERS_SHARE_DIVISOR,
+			   CACHED_READERS_MAX - 1));
 	inode->reader = fd;
 	list_append(&cached_readers, &inode->reader_link);
 	cached_reader_count++;

@@ -280,7 +280,11 @@ long host_call_on(struct dentry *dentry, struct gofer_target *target, struct gof
 
 		call->data[0] = host_string(name);
 		result = gofer_call(call);
-		if (!directory || (result != -ESTALE && result != -ENOENT))
+		if (result != -ESTALE && result != -ENOENT)
+			return result;
+		/* The call will be tried again, and must not be misled twice. */
+		host_watch_drain();
+		if (!directory)
 			return result;
 		/* If another guest thread is moving the file, the dentry will soon say where to. */
 		host_await_own_moves(host_inode_of(directory->inode), name);
@@ -296,7 +300,7 @@ static void host_catch_up(struct task *task, struct filesystem *fs)
 {
 	struct host_fs *host = host_fs_of(fs);
 
-	host_watch_drain();
+	host_watch_catch_up(task);
 	if (host->root_changed || !host_inode_is_watched(host_inode_of(fs->root->inode))) {
 		host->root_changed = false;
 		host_refresh(task, fs->root);

@@ -57,7 +57,7 @@ int host_refresh(struct task *task, struct dentry *dentry)
 	if (!list_empty(&inode->open_files))
 		return host_file_refresh(inode);
 	if (inode_is_directory(dentry->inode))
-		host_watch_drain();
+		host_watch_catch_up(task);
 	if (is_fresh(dentry))
 		return 0;
 	if (inode->reader)

@@ -266,9 +266,9 @@ static struct host_names *fetch(struct host_inode *directory)
 }
 
 /* May block. Returns a reference or an error pointer. */
-static struct host_names *current_listing(struct host_inode *directory)
+static struct host_names *current_listing(struct task *task, struct host_inode *directory)
 {
-	host_watch_drain();
+	host_watch_catch_up(task);
 
 	struct host_names *names = directory->names;
 
@@ -282,7 +282,7 @@ static struct host_names *current_listing(struct host_inode *directory)
 static int directory_list(struct task *task, struct file *file, struct listing *listing)
 {
 	if (!file->private || listing->position < LISTING_FIRST) {
-		struct host_names *latest = current_listing(host_inode_of(file->inode));
+		struct host_names *latest = current_listing(task, host_inode_of(file->inode));
 
 		if (is_err(latest))
 			return ptr_err(latest);

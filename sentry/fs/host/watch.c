@@ -9,12 +9,15 @@
  */
 #include "sentry/fs/host/watch.h"
 
+#include <sys/ioctl.h>
+
 #include "base/lock.h"
 #include "base/poller.h"
 #include "sentry/fs/host/file.h"
 #include "sentry/fs/host/names.h"
 #include "sentry/fs/host/report.h"
 #include "sentry/fs/host/terms.h"
+#include "sentry/task/task.h"
 
 #define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE)
 #define EVENT_SIZE_MAX (sizeof(struct inotify_event) + NAME_MAX + 1)
@@ -267,6 +270,26 @@ void host_watch_drain(void)
 	}
 	if (doubt_everything)
 		start_afresh();
+}
+
+/* Cheaper than a read that finds nothing. */
+static bool is_queue_empty(void)
+{
+	int queued;
+
+	return events < 0 || (ioctl(events, FIONREAD, &queued) == 0 && !queued);
+}
+
+void host_watch_catch_up(struct task *task)
+{
+	/* What happens during a call may as well have come after it, unless the call waited. */
+	uint64_t progress = task && task->crossings ? task->crossings + task->sleeps : 0;
+	bool asked = progress && task->caught_up == progress;
+
+	if (progress)
+		task->caught_up = progress;
+	if (doubt_everything || !(asked || is_queue_empty()))
+		host_watch_drain();
 }
 
 static void events_ready(struct poll_watch *watch, unsigned ready)

@@ -15,6 +15,8 @@ struct host_inode *host_watcher_of(struct dentry *dentry);
 
 /* Applies every event that the host has queued. */
 void host_watch_drain(void);
+/* Applies at least those from before the task's present call. Accepts NULL. */
+void host_watch_catch_up(struct task *task);
 
 /* Counts events. Read it before a request, to learn afterwards whether the answer still holds. */
 uint64_t host_moment(void);
