@@ -10,6 +10,7 @@
 #include "base/poller.h"
 #include "base/stamp.h"
 #include "sentry/boot/control.h"
+#include "sentry/fs/poll/host_events.h"
 #include "sentry/kernel.h"
 #include "sentry/profile.h"
 #include "sentry/task/run.h"
@@ -79,7 +80,7 @@ static int start_kernel(const struct request *request, const struct boot_sandbox
 	if (getrandom(&seed, sizeof(seed), 0) < 0 || uname(&kernel.uts))
 		return request_fail(request, -errno, "the sentry cannot start");
 	hash_set_seed(seed);
-	if ((error = poller_init()))
+	if ((error = poller_init() ?: host_events_init()))
 		return request_fail(request, error, "the sentry cannot start its poller");
 	kernel_lock();
 	control_set_limits(&sandbox->limits);

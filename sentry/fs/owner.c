@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "sentry/fs/notify.h"
+#include "sentry/net/socket.h"
 #include "sentry/signal/signal.h"
 
 struct file_owner {
@@ -41,6 +42,7 @@ static struct file_owner *owner_of(struct file *file)
 		owner->file = file;
 		owner->waiter = (struct waiter){ .events = WAIT_ANY_EVENT, .wake = owner_woken };
 		list_init(&owner->waiter.link);
+		socket_gains_owner(file);
 	}
 	return owner;
 }

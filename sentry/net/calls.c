@@ -41,9 +41,12 @@ static int await_change(struct task *task, struct patience *patience)
 	if (patience->timeout < 0)
 		return -EAGAIN;
 	/* An attempt that dropped the kernel lock may have missed the news. */
-	if (socket->change_count == patience->seen)
+	if (socket->change_count == patience->seen) {
+		host_events_listen();
 		error = waitq_wait_for(task, &socket->changed, patience->events,
 				       patience->deadline);
+		host_events_stop_listening();
+	}
 	patience->seen = socket->change_count;
 	if (error == -ETIMEDOUT)
 		return -EAGAIN;

@@ -6,6 +6,7 @@
  */
 #include <string.h>
 
+#include "base/poller.h"
 #include "base/ring.h"
 #include "sentry/net/host_socket.h"
 #include "sentry/task/run.h"

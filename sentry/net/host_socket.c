@@ -9,11 +9,11 @@
 #include "sentry/fs/owner.h"
 #include "sentry/net/socket.h"
 
-#define WATCHED_EVENTS (EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLRDHUP | EPOLLET)
+#define WATCHED_EVENTS (POLL_READABLE | POLL_WRITABLE | POLLPRI | POLLRDHUP)
 
-static void announce(struct poll_watch *watch, unsigned events)
+static void announce(struct host_source *source, unsigned events)
 {
-	struct host_socket *host = container_of(watch, struct host_socket, watch);
+	struct host_socket *host = container_of(source, struct host_socket, source);
 
 	if (events & POLLPRI && host->owner->file)
 		file_owner_signal_urgent(host->owner->file);
@@ -46,18 +46,34 @@ int host_socket_attach(struct socket *socket, int fd, gofer_handle handle)
 	return error;
 }
 
+void socket_gains_owner(struct file *file)
+{
+	struct socket *socket = socket_of_file(file);
+
+	if (!socket || !socket->host || socket->host->signals)
+		return;
+	socket->host->signals = true;
+	host_events_listen();
+}
+
 int host_socket_watch(struct socket *socket)
 {
-	return poller_add(&socket->host->watch, WATCHED_EVENTS) ? -ENOBUFS : 0;
+	if (socket->file && socket->file->owner)
+		socket_gains_owner(socket->file);
+	return host_events_add(&socket->host->source, WATCHED_EVENTS) ? -ENOBUFS : 0;
 }
 
 void host_socket_detach(struct socket *socket)
 {
-	struct host_socket *host = take(socket->host);
+	struct host_socket *host = socket->host;
 
 	if (!host)
 		return;
-	poller_remove(&host->watch);
+	host_cork_finish(socket);
+	socket->host = NULL;
+	host_events_remove(&host->source);
+	if (host->signals)
+		host_events_stop_listening();
 	host_fd_put(host->fd);
 	host_request_close(host->handle);
 	free(host);
@@ -91,8 +107,10 @@ ssize_t host_socket_send(struct task *task, struct socket *socket, struct messag
 	if (size < 0 || (!stream && (size_t)size < wanted))
 		return -EFAULT;
 
-	ssize_t sent = unlocked_host_call(send(fd->number, buffer, size, flags));
+	struct cork_guess guess = host_cork_begin(socket, flags);
+	ssize_t sent = unlocked_host_call(send(fd->number, buffer, size, flags | guess.flags));
 
+	host_cork_end(socket, guess, sent);
 	guest_iov_revert(message->iov, size - max(sent, 0L));
 	return sent;
 }
@@ -122,6 +140,7 @@ ssize_t host_socket_receive(struct task *task, struct socket *socket, struct mes
 	scoped_host_fd struct host_fd *fd = host_fd_get(socket->host->fd);
 	int flags = (message->flags & (MSG_PEEK | MSG_OOB)) | MSG_DONTWAIT;
 
+	host_cork_finish(socket);
 	if (socket->family != AF_UNIX && message->flags & MSG_ERRQUEUE)
 		return -EAGAIN;
 	/* Of the streams, only TCP discards bytes for MSG_TRUNC. */
@@ -147,8 +166,12 @@ ssize_t host_socket_sendfile(struct socket *socket, struct host_fd *in, off_t *o
 		return -EOPNOTSUPP;
 
 	scoped_host_fd struct host_fd *fd = host_fd_get(socket->host->fd);
+	struct cork_guess guess = host_cork_begin(socket, 0);
+	ssize_t sent = unlocked_host_call(sendfile(fd->number, in->number, offset, count));
 
-	return unlocked_host_call(sendfile(fd->number, in->number, offset, count));
+	guess.flags = 0; /* this call takes none */
+	host_cork_end(socket, guess, sent);
+	return sent;
 }
 
 int host_socket_shutdown(struct task *task, struct socket *socket, unsigned directions)
@@ -176,10 +199,10 @@ int host_socket_measure(struct socket *socket, unsigned request)
 
 unsigned host_socket_poll(struct socket *socket)
 {
-	struct pollfd query = { descriptor(socket),
-				POLL_READABLE | POLL_WRITABLE | POLLPRI | POLLRDHUP };
+	struct pollfd query = { descriptor(socket), WATCHED_EVENTS };
 
-	return poll(&query, 1, 0) > 0 ? query.revents : 0;
+	return host_events_recall(&socket->host->source)
+		       ?: (poll(&query, 1, 0) > 0 ? (unsigned)query.revents : 0);
 }
 
 int host_socket_accept(struct socket *socket, struct socket_address *peer)
@@ -237,6 +260,7 @@ int host_socket_set_option(struct socket *socket, int level, int name, const voi
 {
 	if (!socket->host || socket->host->stands_in || !is_writable(level, name))
 		return 0;
+	host_cork_finish(socket);
 	return (int)host_result(setsockopt(descriptor(socket), level, name, value, size));
 }
 

@@ -4,19 +4,22 @@
  */
 #pragma once
 
-#include "base/poller.h"
 #include "gofer/client/client.h"
 #include "gofer/socket_protocol.h"
+#include "sentry/fs/poll/host_events.h"
+#include "sentry/net/host_cork.h"
 #include "sentry/net/protocol.h"
 
 struct host_socket {
 	struct host_fd *fd;
 	struct socket *owner;
-	struct poll_watch watch;
+	struct host_source source;
+	struct host_cork cork;
 	gofer_handle handle; /* while the gofer keeps a copy */
 	bool inherited;	     /* it may be a blocking one */
 	bool carries_stream; /* the socket's bytes pass through it */
 	bool stands_in;	     /* its options and addresses are not those that the guest should see */
+	bool signals;	     /* its file has an owner, who hears of news without asking */
 	bool ancillary;	     /* an option may give its datagrams ancillary data */
 };
 

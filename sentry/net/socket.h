@@ -10,6 +10,9 @@ struct task;
 
 bool file_is_socket(const struct file *file);
 
+/* Accepts any file. Its owner is to get signals for what happens on the host too. */
+void socket_gains_owner(struct file *file);
+
 /*
  * Wraps a host socket that the sandbox inherited, such as its standard input, and takes a reference
  * to it. The host's O_NONBLOCK is left alone. Returns the file or an error pointer.

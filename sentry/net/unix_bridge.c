@@ -7,6 +7,7 @@
  */
 #include <string.h>
 
+#include "base/poller.h"
 #include "sentry/fs/host/host.h"
 #include "sentry/net/host_socket.h"
 #include "sentry/net/unix.h"

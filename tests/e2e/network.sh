@@ -80,6 +80,86 @@ test_inherited_socket_is_a_socket() {
 	)" AF_UNIX
 }
 
+# converse GUEST HOST: two programs that each have `a` and `b`, TCP connections across the edge.
+converse() {
+	need_root
+	mkdir work
+	cat >work/guest.py <<-EOF
+		import fcntl, os, select, signal, socket, time
+		a, b = (socket.create_connection(("127.0.0.1", 7007)) for _ in "ab")
+		for end in a, b:
+		    end.setsockopt(socket.SOL_TCP, socket.TCP_NODELAY, 1)
+		$1
+	EOF
+	python3 - >host.log <<-EOF &
+		import socket
+		listener = socket.create_server(("127.0.0.1", 7007))
+		print("ready", flush=True)
+		a, b = listener.accept()[0], listener.accept()[0]
+		$2
+	EOF
+	local host=$!
+	eventually grep -q ready host.log
+	bundle 'python3 guest.py' "$SHARE_NETWORK"
+	exits 0 picket run box
+	wait "$host" || fail "the host's side failed"
+}
+
+test_news_comes_by_itself_after_a_loop_that_never_slept() {
+	converse '
+watcher = select.epoll()
+watcher.register(a, select.EPOLLIN)
+def ask_without_sleeping():
+    a.send(b"?")
+    while not watcher.poll(0):
+        pass
+    assert a.recv(1) == b"!"
+    a.send(b"?")
+for wait in (lambda: a.recv(1, socket.MSG_PEEK), watcher.poll,
+             lambda: select.select([a], [], []), lambda: select.select([watcher], [], [])):
+    ask_without_sleeping()
+    wait()
+    assert a.recv(1) == b"!"
+ask_without_sleeping()
+while not select.select([watcher], [], [], 0)[0]:
+    pass
+assert a.recv(1) == b"!"
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+fcntl.fcntl(b, fcntl.F_SETOWN, os.getpid())
+fcntl.fcntl(b, fcntl.F_SETFL, os.O_ASYNC)
+ask_without_sleeping()
+assert a.recv(1) == b"!"
+while signal.sigtimedwait([signal.SIGIO], 0):
+    pass
+b.send(b"?")
+signal.sigwait([signal.SIGIO])' '
+import select, time
+while (end := select.select([a, b], [], [])[0][0]).recv(1):
+    time.sleep(0.02)
+    end.send(b"!")
+    if end is b:
+        break'
+}
+
+test_a_part_that_nothing_follows_is_not_left_behind() {
+	converse '
+for _ in range(50):
+    a.recv(1)
+    a.send(b"head")
+    a.send(b"body")
+a.recv(1)
+a.send(b"head")
+b.send(b".")
+a.recv(1)' '
+for _ in range(50):
+    a.send(b"?")
+    assert a.recv(8, socket.MSG_WAITALL) == b"headbody"
+a.send(b"?")
+b.recv(1)
+assert a.recv(8, socket.MSG_DONTWAIT) == b"head"
+a.send(b".")'
+}
+
 test_tools_see_the_namespace() {
 	need_root
 	ip address add 10.7.0.1/24 dev lo

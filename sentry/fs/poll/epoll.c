@@ -10,6 +10,7 @@
 #include "sentry/fs/poll/epoll.h"
 
 #include "base/alloc.h"
+#include "sentry/fs/poll/host_events.h"
 #include "sentry/fs/poll/poll.h"
 
 #define EPOLL_CHAIN_MAX 5
@@ -61,6 +62,11 @@ static size_t watch_count;
 static struct epoll *epoll_of_file(const struct file *file)
 {
 	return file->ops == &epoll_ops ? file->private : NULL;
+}
+
+bool file_is_epoll(const struct file *file)
+{
+	return epoll_of_file(file);
 }
 
 static bool wake_collector(struct epoll *epoll)
@@ -315,6 +321,7 @@ static int report(struct task *task, struct epoll *epoll, guest_addr to, int cap
 	int done = 0, error = 0;
 	DEFINE_LIST(again);
 
+	host_events_fetch();
 	while (done < capacity && !error && !list_empty(&epoll->ready)) {
 		int count = find_ready(&epoll->ready, events, min(capacity - done, COLLECT_BATCH));
 
@@ -325,6 +332,7 @@ static int report(struct task *task, struct epoll *epoll, guest_addr to, int cap
 			watch_reported(container_of(epoll->ready.next, struct watch, ready_link),
 				       &again);
 	}
+	host_events_expire();
 	list_splice(&epoll->ready, &again);
 	return done ?: error;
 }
@@ -337,8 +345,11 @@ int epoll_collect(struct task *task, struct file *file, guest_addr to, int capac
 
 	if (!epoll)
 		return -EINVAL;
-	while (!(count = report(task, epoll, to, capacity)) && !error && deadline)
+	while (!(count = report(task, epoll, to, capacity)) && !error && deadline) {
+		host_events_listen();
 		error = waitq_wait(task, &epoll->collectors, deadline);
+		host_events_stop_listening();
+	}
 	if (!list_empty(&epoll->ready))
 		wake_collector(epoll);
 	/* Linux never restarts this call. */
@@ -369,6 +380,11 @@ static void epoll_describe(struct file *file, struct text *text)
 			    watch->file->inode->attr.device);
 }
 
+static long epoll_ioctl(struct task *task, struct file *file, unsigned request, guest_addr argument)
+{
+	return -EINVAL;
+}
+
 static void epoll_release(struct file *file)
 {
 	struct epoll *epoll = file->private;
@@ -381,6 +397,7 @@ static void epoll_release(struct file *file)
 
 static const struct file_ops epoll_ops = {
 	.seek = file_seek_nowhere,
+	.ioctl = epoll_ioctl,
 	.describe = epoll_describe,
 	.poll = epoll_poll,
 	.poll_queue = epoll_poll_queue,

@@ -10,6 +10,7 @@
 
 /* Gives a reference or an error pointer. */
 struct file *epoll_new(void);
+bool file_is_epoll(const struct file *file);
 
 /* As epoll_ctl(), for `target`, which is open as `fd`. Returns 0 or -errno. */
 int epoll_control(struct file *file, int operation, struct file *target, int fd,

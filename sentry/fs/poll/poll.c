@@ -1,6 +1,8 @@
 #include "sentry/fs/poll/poll.h"
 
 #include "sentry/fs/fd_table.h"
+#include "sentry/fs/poll/epoll.h"
+#include "sentry/fs/poll/host_events.h"
 #include "sentry/signal/signal.h"
 
 /* Descriptors are looked up on every pass: another thread may have closed one meanwhile. */
@@ -14,6 +16,11 @@ static int scan(const struct task *task, struct poll_entry *entries, size_t coun
 
 		scoped_file struct file *file = fd_get(task->files, entry->fd);
 
+		/* A socket asks the host about itself, but an epoll goes by what it has heard. */
+		if (file && file_is_epoll(file)) {
+			host_events_fetch();
+			host_events_expire();
+		}
 		entry->ready = file ? file_poll(file) & entry->wanted : POLLNVAL;
 		ready += entry->ready != 0;
 	}
@@ -44,12 +51,14 @@ int poll_await(struct task *task, struct poll_entry *entries, size_t count, nano
 		return signal_pending(task) ? -ERESTARTNOHAND : 0;
 	for (size_t index = 0; index < count; index++)
 		start_listening(task, &entries[index]);
+	host_events_listen();
 	while (!ready && !error) {
 		error = task_sleep(task, deadline);
 		/* Had anything changed, the sleep would not have run to its deadline. */
 		if (error != -ETIMEDOUT)
 			ready = scan(task, entries, count);
 	}
+	host_events_stop_listening();
 	for (size_t index = 0; index < count; index++)
 		stop_listening(&entries[index]);
 	return ready || error == -ETIMEDOUT ? ready : -ERESTARTNOHAND;
