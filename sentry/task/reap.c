@@ -121,6 +121,7 @@ static pid_t scan_tracees(struct task *task, const struct child_query *query,
 pid_t task_wait_for_child(struct task *task, const struct child_query *query,
 			  struct child_report *report)
 {
+	*report = (struct child_report){ 0 };
 	for (;;) {
 		pid_t result = scan_children(task, query, report);
 

@@ -47,6 +47,16 @@ $(BUILD)/support.a: $(call objects,$(wildcard tests/fuzz/support/*.c))
 # A target that defines __wrap_NAME receives the calls to NAME.
 wrapped = $(shell nm --defined-only $(filter %.o,$(1)) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 
+# These run the sentry in their own process. Its tables are put together by the linker, so all of
+# its objects are named.
+SIMULATION := $(call objects,$(wildcard tests/fuzz/support/simulation/*.c))
+$(BUILD)/bin/syscalls $(BUILD)/bin/elf: $(filter-out %/main.o,$(SENTRY)) $(SIMULATION) \
+	$(call objects,$(wildcard tests/fuzz/support/sandbox/*.c))
+
+# Each load in the platform calls ASan, and so can be raced with by a wrapper.
+$(BUILD)/bin/channel: $(SIMULATION)
+$(BUILD)/obj/platform/%.o: COMPILE += -fsanitize-address-outline-instrumentation -mllvm -asan-opt=0
+
 define fuzz_target
 $(BUILD)/bin/$(1): $(call objects,$(wildcard tests/fuzz/$(1).c tests/fuzz/$(1)/*.c)) \
 		$(BUILD)/obj/tests/fuzz/support/driver.o $(BUILD)/support.a $(BUILD)/units.a

@@ -36,10 +36,14 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	}
 	snprintf(max_len, sizeof(max_len), "-max_len=%zu", fuzz_target.max_size);
 	snprintf(runs, sizeof(runs), "-runs=%u", fuzz_target.brief_runs);
-	arguments = calloc(*argc + 4, sizeof(*arguments));
+	arguments = calloc(*argc + 6, sizeof(*arguments));
 	ensure(arguments);
 	arguments[count++] = (*argv)[0];
 	arguments[count++] = max_len;
+	/* With much code to cover, weighing rare features takes longer than running the input. */
+	arguments[count++] = "-entropic=0";
+	if (fuzz_target.checks_leaks)
+		arguments[count++] = "-detect_leaks=0";
 	if (strcmp(mode, "--brief") == 0) {
 		arguments[count++] = runs;
 		arguments[count++] = "-seed=1";

@@ -11,12 +11,19 @@ struct fuzz_target {
 	void (*run)(const uint8_t *data, size_t size);
 	size_t max_size;     /* of an input */
 	unsigned brief_runs; /* how many inputs `make test-fuzz` tries */
+	bool checks_leaks;   /* by itself, so that LeakSanitizer need not run after each input */
 };
 
 /* Each target defines this. */
 extern const struct fuzz_target fuzz_target;
 
 void fuzz_add_seed(const void *data, size_t size);
+
+/* Defines the function that receives the calls to `name`. It may call __real_NAME. */
+#define WRAPPER(type, name, ...)         \
+	type __real_##name(__VA_ARGS__); \
+	type __wrap_##name(__VA_ARGS__); \
+	type __wrap_##name(__VA_ARGS__)
 
 /* An input, consumed from the front. Past its end it reads as zeros. */
 struct fuzz_input {
