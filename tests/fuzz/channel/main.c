@@ -26,7 +26,7 @@ enum request {
 	SET_FPU,
 	COMPARE_EXCHANGE,
 	SETTLE,
-	SET_IDENTITY,
+	SET_SHORTCUTS,
 	CLONE,
 	CREATE,
 	INTERRUPT,
@@ -175,8 +175,8 @@ static void carry_out(struct server *server, enum request request)
 	case SETTLE:
 		platform_settle(thread);
 		break;
-	case SET_IDENTITY:
-		platform_set_identity(thread, choose(2) ? &(struct platform_identity){ 1 } : NULL);
+	case SET_SHORTCUTS:
+		platform_set_shortcuts(thread, choose(256), &(struct platform_identity){ 1 });
 		break;
 	case CREATE:
 		start_server(NULL, false);

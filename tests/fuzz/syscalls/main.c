@@ -26,7 +26,7 @@ enum {
 	STALLS_MAX = 16,
 	TURNS_MAX = 8,
 	REPEATS_MAX = 80,
-	HOT_SITE_CALLS = 34,
+	HOT_SITE_TRAPS = 100,
 	OBJECTS_MAX = EVENTS_MAX,
 };
 
@@ -66,9 +66,8 @@ static void make_call(struct user_regs_struct *regs, struct platform_event *even
 	regs->rax = -ENOSYS;
 	regs->rip = state.site + SYSCALL_LENGTH;
 	event->kind = PLATFORM_SYSCALL;
-	event->trapped = state.site != SYSCALL_SITE;
-	if (!state.repeats)
-		state.site = SYSCALL_SITE;
+	event->traps = state.site == SYSCALL_SITE ? 0 : HOT_SITE_TRAPS;
+	state.site = SYSCALL_SITE;
 }
 
 /* Objects are noted here, since a task can be killed before it sees the result. */
@@ -150,8 +149,6 @@ static bool act(struct task *task, struct platform_event *event, enum action act
 		return true;
 	case ACTION_JUMP:
 		state.site = arguments[0];
-		state.repeats = HOT_SITE_CALLS;
-		state.repeated.data = NULL;
 		break;
 	case ACTION_REPEAT:
 		state.repeats = arguments[0] % REPEATS_MAX;

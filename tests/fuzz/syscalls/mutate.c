@@ -3,7 +3,7 @@
 
 #include "tests/fuzz/syscalls/program.h"
 
-#define OPERATIONS_MAX 96
+#define OPERATIONS_MAX 48
 #define LIBRARY_MAX 4096
 #define RUN_MAX 6
 

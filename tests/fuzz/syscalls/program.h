@@ -9,7 +9,7 @@
 #include "syscalls/table.h"
 #include "tests/fuzz/support/fuzz.h"
 
-#define PROGRAM_SIZE_MAX 2048
+#define PROGRAM_SIZE_MAX 1024
 #define OPERATION_SIZE_MAX 256
 
 /* What else a guest, its host or chance can do. */
@@ -19,7 +19,7 @@ enum action {
 	ACTION_WAIT,	     /* milliseconds */
 	ACTION_STORE,	     /* address, source, size */
 	ACTION_FAULT,	     /* signal, code, address */
-	ACTION_JUMP,	     /* address: the next call is made from there, until its site is hot */
+	ACTION_JUMP,	     /* address: the next call is made from there, and has often trapped */
 	ACTION_REPEAT,	     /* count: of the next call */
 	ACTION_FOREIGN_CALL, /* by a 32-bit entry */
 	ACTION_DIE,	     /* the host kills the stub */

@@ -20,7 +20,7 @@ void sandbox_boot(guest_player *player)
 	kernel.memory_limit = MEMORY_LIMIT;
 	kernel_init();
 	test_platform_init(player);
-	syscalls_init(false);
+	syscalls_init(getenv("FUZZ_STRACE"));
 	sandbox_begin();
 	files_mount();
 	sandbox_end();
