@@ -5,6 +5,6 @@
 
 extern struct counters {
 	uint64_t patched_calls, trapped_calls, calls_answered_in_stub, calls_while_spinning;
-	uint64_t sites_patched, grants, direct_copies, core_changes;
+	uint64_t notified_calls, sites_patched, grants, direct_copies, core_changes;
 	uint64_t gofer_requests, name_cache_hits, name_cache_misses;
 } counters;

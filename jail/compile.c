@@ -10,15 +10,17 @@
 
 enum {
 	TABLES_MAX = 3,
-	OPTIMIZE_AS_TREE = 2
+	OPTIMIZE_AS_TREE = 2,
+	API_WITH_NOTIFY = 5
 };
 
 static const struct filter {
 	const char *name, *title;
 	const struct jail_rule *tables[TABLES_MAX + 1];
+	bool notifies; /* in place of allowing */
 } filters[] = {
 	{ "sentry_seccomp",
-	  "Sentry, on the seccomp platform",
+	  "Sentry, on the seccomp and notify platforms",
 	  { jail_sentry_rules, jail_sentry_seccomp_rules, jail_sanitizer_rules } },
 	{ "sentry_ptrace",
 	  "Sentry, on the ptrace platform",
@@ -26,6 +28,10 @@ static const struct filter {
 	{ "gofer", "Gofer", { jail_gofer_rules, jail_sanitizer_rules } },
 	{ "warden", "Warden", { jail_warden_rules, jail_sanitizer_rules } },
 	{ "stub", "Stubs", { jail_stub_rules } },
+	{ "notify",
+	  "Guest calls that arrive as notifications, on the notify platform",
+	  { jail_notify_rules },
+	  .notifies = true },
 };
 
 #define for_each_rule(rule, filter)                                                    \
@@ -49,12 +55,12 @@ static bool allows(const struct filter *filter, const char *call, bool always)
 	return false;
 }
 
-static void add_rule(scmp_filter_ctx context, const struct jail_rule *rule)
+static void add_rule(scmp_filter_ctx context, const struct jail_rule *rule, uint32_t action)
 {
 	int number = seccomp_syscall_resolve_name(rule->call);
-	int error = seccomp_rule_add_exact_array(
-		context, rule->error ? SCMP_ACT_ERRNO(rule->error) : SCMP_ACT_ALLOW, number,
-		condition_count(rule), rule->conditions);
+	int error = seccomp_rule_add_exact_array(context,
+						 rule->error ? SCMP_ACT_ERRNO(rule->error) : action,
+						 number, condition_count(rule), rule->conditions);
 
 	if (number < 0 || error)
 		errx(1, "libseccomp refuses the rule for %s: %s", rule->call, strerror(-error));
@@ -72,7 +78,8 @@ static void print_program(const struct filter *filter)
 		errx(1, "cannot set up libseccomp");
 	for_each_rule(rule, filter)
 		if (!rule->error || !allows(filter, rule->call, true))
-			add_rule(context, rule);
+			add_rule(context, rule,
+				 filter->notifies ? SCMP_ACT_NOTIFY : SCMP_ACT_ALLOW);
 	if (seccomp_export_bpf(context, fileno(exported)))
 		errx(1, "cannot compile the %s filter", filter->name);
 	seccomp_release(context);
@@ -130,6 +137,8 @@ int main(int argc, char **argv)
 {
 	bool as_markdown = argc > 1 && !strcmp(argv[1], "--describe");
 
+	/* The filters are for the host that runs Picket, whatever this one supports. */
+	seccomp_api_set(API_WITH_NOTIFY);
 	if (as_markdown)
 		printf("# Host syscalls\n\nWhat each of Picket's processes may ask of the host. `make docs` generates this page from the tables\nin `jail/` that the filters are compiled from.\n");
 	else

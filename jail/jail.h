@@ -14,6 +14,8 @@ extern const struct sock_fprog jail_sentry_seccomp_filter, jail_sentry_ptrace_fi
 extern const struct sock_fprog jail_gofer_filter, jail_warden_filter;
 /* Expects the checks of platform/filter.c in front of it. */
 extern const struct sock_fprog jail_stub_filter;
+/* For a guest's calls on the notify platform. Those that it lists notify the sentry. */
+extern const struct sock_fprog jail_notify_filter;
 
 /* Puts every thread under `filter` for good. A forbidden call then ends the process. */
 int jail_enter(const struct sock_fprog *filter);

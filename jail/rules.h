@@ -45,7 +45,7 @@ struct jail_rule {
 
 extern const struct jail_rule jail_sentry_rules[];
 extern const struct jail_rule jail_sentry_seccomp_rules[], jail_sentry_ptrace_rules[];
-extern const struct jail_rule jail_stub_rules[];
+extern const struct jail_rule jail_stub_rules[], jail_notify_rules[];
 extern const struct jail_rule jail_gofer_rules[];
 extern const struct jail_rule jail_warden_rules[];
 /* What sanitizer builds add to the sentry's and the gofer's. Empty in a release build. */

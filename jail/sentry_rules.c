@@ -11,25 +11,13 @@
 #include "jail/jail.h"
 #include "jail/rules.h"
 #include "jail/seccomp_abi.h"
+#include "jail/shared_rules.h"
 #include "jail/socket_options.h"
 
 #define THREAD_FLAGS                                                                        \
 	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | \
 	 CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 #define NOT_EXECUTABLE ARG_WITHIN(2, PROT_READ | PROT_WRITE)
-#define GOFER_FD_MASK (0xffffffffUL & ~(JAIL_GOFER_FD_COUNT - 1UL))
-#define SEND_FLAGS \
-	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE | MSG_OOB | MSG_EOR | MSG_CONFIRM | MSG_DONTROUTE)
-
-/* libseccomp has no "outside this range" for an int, so each higher bit is a rule of its own. */
-#define CLOSE_IF(mask, value) \
-	ALLOW(close, "any descriptor but the gofer's sockets", ARG_MASKED(0, mask, value))
-#define CLOSE_BIT(bit) CLOSE_IF(BIT(bit), BIT(bit))
-#define CLOSE_FOUR_BITS(bit) \
-	CLOSE_BIT(bit), CLOSE_BIT(bit + 1), CLOSE_BIT(bit + 2), CLOSE_BIT(bit + 3)
-_Static_assert(JAIL_GOFER_FD_FIRST == BIT(4) && JAIL_GOFER_FD_COUNT == BIT(4),
-	       "the rules for close");
-
 #define FCNTL(command, reason) ALLOW(fcntl, reason, INT_IS(1, command))
 #define IOCTL(request, reason) ALLOW(ioctl, reason, INT_IS(1, request))
 #define FUTEX(operation) \
@@ -59,11 +47,7 @@ const struct jail_rule jail_sentry_rules[] = {
 	ALLOW(flock, "mirroring guests' locks"),
 	ALLOW(memfd_create, "tmpfs and shared memory"),
 	ALLOW(poll, "the state of host descriptors"),
-	CLOSE_IF(GOFER_FD_MASK, 0),
-	CLOSE_FOUR_BITS(5),
-	CLOSE_FOUR_BITS(9),
-	CLOSE_FOUR_BITS(13),
-	CLOSE_FOUR_BITS(17),
+	CLOSE_RULES,
 	FCNTL(F_GETFL, "status flags"),
 	FCNTL(F_SETFL, "status flags"),
 	FCNTL(F_OFD_GETLK, "mirroring guests' locks"),
@@ -83,7 +67,7 @@ const struct jail_rule jail_sentry_rules[] = {
 	ALLOW(recvmsg, "descriptors from the gofer",
 	      ARG_MASKED(0, GOFER_FD_MASK, JAIL_GOFER_FD_FIRST)),
 	ALLOW(recvfrom, "host sockets"),
-	ALLOW(sendto, "host sockets, with no address", ARG_WITHIN(3, SEND_FLAGS), ARG_IS(4, 0)),
+	SENDTO_RULE,
 	ALLOW(accept4, "host sockets that the gofer made listen"),
 	ALLOW(shutdown, "host sockets"),
 	ALLOW(getsockname, "host sockets"),

@@ -36,7 +36,7 @@ static void fill_in(struct channel_page *channel)
 	shared->self = channel->address;
 	shared->signal_stack.ss_sp = (void *)(channel->address + offsetof(struct channel, stack));
 	shared->signal_stack.ss_size = CHANNEL_STACK_SIZE;
-	if (platform_info.kind == PLATFORM_SECCOMP)
+	if (platform_info.kind != PLATFORM_PTRACE)
 		shared->signal_frame_size = SIGNAL_FRAME_OVERHEAD + platform_info.fpu_size;
 }
 

@@ -20,7 +20,29 @@ enum {
 	HIGH
 };
 
-size_t filter_write_bounds(struct sock_filter *program)
+/*
+ * On the notify platform, puts `rules` in front of a filter for calls from outside the stub's code.
+ * Every path through them returns.
+ */
+static size_t write_guest_part(struct sock_filter *program, const struct sock_filter *rules,
+			       size_t count)
+{
+	const struct sock_filter checks[] = {
+		LOAD(instruction_pointer, HIGH),
+		SKIP_UNLESS(stub_window >> 32, 3),
+		LOAD(instruction_pointer, LOW),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, CHANNEL_SIZE, 1, 0),
+		BPF_STMT(BPF_JMP | BPF_JA, count),
+	};
+
+	if (platform_info.kind != PLATFORM_NOTIFY)
+		return 0;
+	memcpy(program, checks, sizeof(checks));
+	memcpy(program + ARRAY_SIZE(checks), rules, count * sizeof(*rules));
+	return ARRAY_SIZE(checks) + count;
+}
+
+static size_t write_stub_bounds(struct sock_filter *program)
 {
 	const uint32_t window = stub_window >> 32;
 	const struct sock_filter checks[] = {
@@ -51,9 +73,22 @@ size_t filter_write_bounds(struct sock_filter *program)
 	return ARRAY_SIZE(checks) + jail_stub_filter.len;
 }
 
-/* The host takes the sterner of the two filters' answers, and a trap is sterner than these. */
+size_t filter_write_bounds(struct sock_filter *program)
+{
+	size_t length =
+		write_guest_part(program, jail_notify_filter.filter, jail_notify_filter.len);
+
+	return length + write_stub_bounds(program + length);
+}
+
+/*
+ * The host takes the sterner of the two filters' answers, and a trap is sterner than these. If both
+ * notify, it asks the later filter's listener, which is this one's.
+ */
 size_t filter_write_grants(struct sock_filter *program)
 {
+	const struct sock_filter notify = RETURN(SECCOMP_RET_USER_NOTIF);
+	size_t length = write_guest_part(program, &notify, 1);
 	const struct sock_filter checks[] = {
 		LOAD(nr, LOW),
 		SKIP_IF(SYS_sched_yield, 5),
@@ -65,6 +100,6 @@ size_t filter_write_grants(struct sock_filter *program)
 		RETURN(SECCOMP_RET_ALLOW),
 	};
 
-	memcpy(program, checks, sizeof(checks));
-	return ARRAY_SIZE(checks);
+	memcpy(program + length, checks, sizeof(checks));
+	return length + ARRAY_SIZE(checks);
 }

@@ -15,16 +15,24 @@ const struct platform_ops *platform_ops;
 
 static int choose_platform(enum platform_kind wanted)
 {
+	static const struct platform_ops *const ops[] = {
+		[PLATFORM_SECCOMP] = &seccomp_ops,
+		[PLATFORM_PTRACE] = &ptrace_ops,
+		[PLATFORM_NOTIFY] = &notify_ops,
+	};
 	const char *lack = wanted == PLATFORM_PTRACE ? NULL : seccomp_unavailable();
 
-	if (lack && wanted == PLATFORM_SECCOMP)
-		return explain("the seccomp platform needs %s; use --platform=ptrace", lack);
+	if (lack && wanted != PLATFORM_DEFAULT)
+		return explain("the %s platform needs %s; use --platform=ptrace",
+			       wanted == PLATFORM_NOTIFY ? "notify" : "seccomp", lack);
 
 	if (lack)
 		log_warning("the seccomp platform needs %s; using the slower ptrace platform",
 			    lack);
-	platform_info.kind = lack || wanted == PLATFORM_PTRACE ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
-	platform_ops = platform_info.kind == PLATFORM_PTRACE ? &ptrace_ops : &seccomp_ops;
+	if (wanted == PLATFORM_DEFAULT)
+		wanted = lack ? PLATFORM_PTRACE : PLATFORM_SECCOMP;
+	platform_info.kind = wanted;
+	platform_ops = ops[wanted];
 	return 0;
 }
 
@@ -87,6 +95,8 @@ void platform_interrupt(struct platform_thread *thread)
 
 bool platform_sleep(struct platform_thread *thread, struct sleeper *sleeper, nanoseconds deadline)
 {
+	if (thread && platform_ops->sleep)
+		return platform_ops->sleep(thread, sleeper, deadline);
 	if (thread && platform_ops->set_idle)
 		platform_ops->set_idle(thread, true);
 	return sleeper_sleep(sleeper, deadline);

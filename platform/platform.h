@@ -29,6 +29,7 @@ enum platform_kind {
 	PLATFORM_DEFAULT, /* seccomp, or ptrace with a warning if the host cannot run it */
 	PLATFORM_SECCOMP,
 	PLATFORM_PTRACE,
+	PLATFORM_NOTIFY,
 };
 
 struct platform_options {
@@ -115,6 +116,9 @@ struct platform_event {
 /*
  * Server. May block. Runs the guest from `regs` until its next event, and updates them. Outside a
  * syscall orig_rax is -1. The trap flag single-steps.
+ *
+ * A syscall may update only its number, its arguments and rip. platform_settle() brings the rest,
+ * so `regs` has to stay where it is; until then, change none but rax and orig_rax.
  */
 void platform_run(struct platform_thread *thread, struct user_regs_struct *regs,
 		  struct platform_event *event);
@@ -122,7 +126,10 @@ void platform_run(struct platform_thread *thread, struct user_regs_struct *regs,
 /* Makes a platform_run() under way return soon, if the stub is honest. */
 void platform_interrupt(struct platform_thread *thread);
 
-/* Server. sleeper_sleep(), telling the platform that the thread needs no core. Accepts NULL. */
+/*
+ * Server. sleeper_sleep(), telling the platform that the thread needs no core. It may return with
+ * no cause. Accepts NULL.
+ */
 bool platform_sleep(struct platform_thread *thread, struct sleeper *sleeper, nanoseconds deadline);
 
 /* Stops the thread for good without its help. Its memory stays until it is destroyed. */
@@ -200,7 +207,8 @@ size_t platform_write_later(struct platform_thread *thread, guest_addr to, const
 
 /*
  * Server. May block, and so makes every earlier change and write visible to other threads. Needed
- * before another task looks at this one's memory in mid-syscall, as a tracer does.
+ * before another task looks at this one's memory in mid-syscall, as a tracer does, and before any
+ * use of registers that a syscall does not take.
  */
 void platform_settle(struct platform_thread *thread);
 

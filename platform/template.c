@@ -248,7 +248,7 @@ static int order_spare(void)
 
 	if (error)
 		return error;
-	if (platform_info.kind == PLATFORM_SECCOMP)
+	if (platform_info.kind != PLATFORM_PTRACE)
 		add_filter(&spare_channel, 0, filter_write_grants,
 			   SECCOMP_FILTER_FLAG_NEW_LISTENER |
 				   SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);

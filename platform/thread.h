@@ -64,13 +64,16 @@ struct platform_ops {
 	void (*set_shortcuts)(struct platform_thread *thread, unsigned shortcuts,
 			      const struct platform_identity *identity);
 	void (*set_idle)(struct platform_thread *thread, bool idle);
+	/* In place of set_idle and a plain sleep. */
+	bool (*sleep)(struct platform_thread *thread, struct sleeper *sleeper,
+		      nanoseconds deadline);
 };
 
 extern const struct platform_ops *platform_ops;
-extern const struct platform_ops seccomp_ops, ptrace_ops;
+extern const struct platform_ops seccomp_ops, notify_ops, ptrace_ops;
 extern struct platform_options platform_options;
 
-/* NULL if the host can run the seccomp platform, else what it lacks. */
+/* NULL if the host can run the seccomp and notify platforms, else what it lacks. */
 const char *seccomp_unavailable(void);
 
 int threads_init(void);

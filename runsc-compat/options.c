@@ -21,7 +21,7 @@ static bool debug, wants_help, wants_version, ignored_switch;
 
 static const struct flag flags[] = {
 	{ "root", .text = &options.root, "DIR", "where containers' state is kept" },
-	{ "platform", .text = &platform, "NAME", "seccomp (the default) or ptrace" },
+	{ "platform", .text = &platform, "NAME", "seccomp (the default), notify or ptrace" },
 	{ "no-patch", .on = &options.boot.no_patch, .help = "do not patch guest syscall sites" },
 	{ "strace", .on = &options.boot.strace, .help = "print each guest syscall" },
 	{ "profile", .on = &options.boot.profile,
@@ -59,6 +59,7 @@ static const struct named_value platforms[] = {
 	{ "seccomp", BOOT_PLATFORM_SECCOMP },
 	{ "systrap", BOOT_PLATFORM_DEFAULT },
 	{ "ptrace", BOOT_PLATFORM_PTRACE },
+	{ "notify", BOOT_PLATFORM_NOTIFY },
 	{ 0 },
 };
 static const struct named_value networks[] = { { "sandbox" }, { "host" }, { "none", true }, { 0 } };

@@ -27,6 +27,7 @@ static int start_platform(const struct boot_sandbox *sandbox)
 		[BOOT_PLATFORM_DEFAULT] = PLATFORM_DEFAULT,
 		[BOOT_PLATFORM_SECCOMP] = PLATFORM_SECCOMP,
 		[BOOT_PLATFORM_PTRACE] = PLATFORM_PTRACE,
+		[BOOT_PLATFORM_NOTIFY] = PLATFORM_NOTIFY,
 	};
 	const struct boot_limits *limits = &sandbox->limits;
 	uint64_t cores =

@@ -140,6 +140,9 @@ void profile_report(struct text *text)
 	report_counter(text, SINCE_START(patched_calls), "calls from patched sites");
 	report_counter(text, SINCE_START(trapped_calls),
 		       "calls that trapped, as in short-lived programs");
+	if (counters.notified_calls)
+		report_counter(text, SINCE_START(notified_calls),
+			       "calls that came as notifications");
 	report_counter(text, SINCE_START(calls_while_spinning),
 		       "calls served from a spare core, with no context switch");
 	report_counter(text, SINCE_START(sites_patched), "sites patched");

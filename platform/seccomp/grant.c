@@ -6,7 +6,8 @@
  * Proof is the same process's next notification, so an order ends with a fence: a call that does
  * nothing but notify. The stub waits there for its next order, so the fence costs no extra trip.
  *
- * Stubs that share a listener take turns to receive, and the receiver answers for all of them.
+ * Stubs that share a listener take turns to receive, and the receiver answers for all of them. A
+ * guest's own call, which only the notify platform sends here, is left for its server to answer.
  */
 #include <poll.h>
 #include <string.h>
@@ -14,13 +15,13 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
-#include "jail/seccomp_abi.h"
 #include "platform/seccomp/seccomp.h"
+#include "platform/template.h"
 
 enum verdict {
 	LET_THROUGH,
 	REFUSE,
-	NO_ANSWER, /* it waits at its fence, or has been killed */
+	NO_ANSWER, /* it waits at its fence or for its server, or has been killed */
 };
 
 struct listener *listener_create(int fd)
@@ -46,6 +47,11 @@ void listener_wake_here(struct listener *listener, bool here)
 	listener->wakes_here = here;
 }
 
+void listener_wake_here_if_alone(struct listener *listener)
+{
+	listener_wake_here(listener, !listener->has_receiver && list_empty(&listener->followers));
+}
+
 void listener_put(struct listener *listener)
 {
 	if (!listener || !ref_put(&listener->ref))
@@ -68,6 +74,17 @@ void grants_clear(struct seccomp_thread *thread)
 	thread->grant_count = thread->granted = thread->required = 0;
 }
 
+static void respond(struct listener *listener, struct seccomp_notif_resp response)
+{
+	while (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &response) && errno == EINTR)
+		;
+}
+
+void call_return(struct listener *listener, uint64_t id, long result)
+{
+	respond(listener, (struct seccomp_notif_resp){ .id = id, .val = result });
+}
+
 static void answer(struct listener *listener, uint64_t id, enum verdict verdict)
 {
 	struct seccomp_notif_resp response = { .id = id };
@@ -76,8 +93,7 @@ static void answer(struct listener *listener, uint64_t id, enum verdict verdict)
 		response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
 	else
 		response.error = -EINTR;
-	while (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_SEND, &response) && errno == EINTR)
-		;
+	respond(listener, response);
 }
 
 void fence_release(struct listener *listener, uint64_t id)
@@ -143,6 +159,16 @@ static enum verdict judge_call(struct seccomp_thread *thread,
 	return NO_ANSWER;
 }
 
+static void hold_guest_call(struct seccomp_thread *thread, const struct seccomp_notif *notification)
+{
+	if (thread->base.running && !thread->at_fence && !thread->call.held) {
+		thread->call = (struct guest_call){ true, notification->id, notification->data };
+		return;
+	}
+	log_debug("killed a stub that ran its guest without an order");
+	thread_kill(&thread->base);
+}
+
 static enum verdict judge(const struct seccomp_notif *notification)
 {
 	struct seccomp_thread *thread = find_caller(notification->pid);
@@ -151,12 +177,15 @@ static enum verdict judge(const struct seccomp_notif *notification)
 	if (!thread || thread->base.halted)
 		return NO_ANSWER;
 	sleeper_wake(&thread->base.sleeper);
-	return judge_call(thread, notification);
+	if (notification->data.instruction_pointer - stub_window < CHANNEL_SIZE)
+		return judge_call(thread, notification);
+	hold_guest_call(thread, notification);
+	return NO_ANSWER;
 }
 
 static bool is_served(const struct seccomp_thread *thread)
 {
-	return thread->base.halted || thread->at_fence ||
+	return thread->base.halted || thread->at_fence || thread->call.held ||
 	       (!thread->fence_expected && thread->granted == thread->grant_count);
 }
 

@@ -58,6 +58,10 @@ static struct dispatch seal(struct seccomp_thread *thread, enum stub_ending endi
 	thread->data_used = 0;
 	thread->at_fence = false;
 	thread->fence_expected = ending == END_FENCE;
+	if (unlikely(platform_info.kind == PLATFORM_NOTIFY)) {
+		listener_wake_here_if_alone(space_of(thread)->listener);
+		return dispatch;
+	}
 	handoff_prepare(thread);
 	if (thread->grant_count || dispatch.release_fence)
 		listener_wake_here(space_of(thread)->listener,
@@ -108,7 +112,7 @@ long order_carry_out(struct seccomp_thread *thread, unsigned *done)
 {
 	struct channel *shared = thread->channel.shared;
 	unsigned step_count = thread->step_count;
-	bool fenced = thread->grant_count > 0;
+	bool fenced = thread->grant_count > 0 || platform_info.kind == PLATFORM_NOTIFY;
 	struct dispatch dispatch = seal(thread, fenced ? END_FENCE : END_REPLY);
 
 	if (!fenced)
@@ -152,4 +156,12 @@ bool order_resume(struct seccomp_thread *thread)
 	if (got_event)
 		grants_clear(thread);
 	return got_event;
+}
+
+void order_resume_until_notified(struct seccomp_thread *thread)
+{
+	struct dispatch dispatch = seal(thread, END_RESUME);
+
+	thread->fence_expected = true;
+	send_and_serve(thread, dispatch);
 }

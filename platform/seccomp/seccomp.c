@@ -30,7 +30,7 @@ const char *seccomp_unavailable(void)
 }
 
 /* Usually only rax has changed, and the other cache lines can stay with the guest's core. */
-static void show_registers(struct seccomp_thread *thread, const struct user_regs_struct *regs)
+void seccomp_show_registers(struct seccomp_thread *thread, const struct user_regs_struct *regs)
 {
 	const uint64_t *wanted = (const uint64_t *)regs,
 		       *shown = (const uint64_t *)&thread->shown_regs;
@@ -85,19 +85,10 @@ static void report_signal(struct seccomp_thread *thread, struct user_regs_struct
 	}
 }
 
-static void seccomp_run(struct platform_thread *base, struct user_regs_struct *regs,
+void seccomp_take_event(struct seccomp_thread *thread, struct user_regs_struct *regs,
 			struct platform_event *event)
 {
-	struct seccomp_thread *thread = to_seccomp(base);
-	struct channel *shared = thread->channel.shared;
-
-	/* The caller has looked at its signals since any earlier request. */
-	if (thread->interrupted)
-		shared->interrupt = thread->interrupted = false;
-	show_registers(thread, regs);
-	thread->has_run = true;
-	if (!order_resume(thread))
-		return;
+	const struct channel *shared = thread->channel.shared;
 
 	fetch_registers(thread, regs);
 	counters.calls_answered_in_stub += READ_ONCE(shared->calls_answered);
@@ -113,8 +104,25 @@ static void seccomp_run(struct platform_thread *base, struct user_regs_struct *r
 		event->kind = PLATFORM_INTERRUPTED;
 		break;
 	default:
-		thread_kill(base);
+		thread_kill(&thread->base);
 	}
+}
+
+static void seccomp_run(struct platform_thread *base, struct user_regs_struct *regs,
+			struct platform_event *event)
+{
+	struct seccomp_thread *thread = to_seccomp(base);
+	struct channel *shared = thread->channel.shared;
+
+	/* The caller has looked at its signals since any earlier request. */
+	if (thread->interrupted)
+		shared->interrupt = thread->interrupted = false;
+	seccomp_show_registers(thread, regs);
+	thread->has_run = true;
+	if (!order_resume(thread))
+		return;
+
+	seccomp_take_event(thread, regs, event);
 	if (event->kind == PLATFORM_SYSCALL)
 		inputs_accept(thread);
 	handoff_review(thread);

@@ -1,6 +1,7 @@
-/* What the seccomp platform's files share. */
+/* What the seccomp platform's files share, with one another and with the notify platform. */
 #pragma once
 
+#include "jail/seccomp_abi.h"
 #include "platform/channel.h"
 #include "platform/thread.h"
 
@@ -22,6 +23,14 @@ struct seccomp_space {
 struct grant {
 	struct host_call call;
 	struct host_fd *file; /* kept open until the call is provably over */
+};
+
+/* On the notify platform, a guest's syscall whose notification is still to be answered. */
+struct guest_call {
+	bool held;
+	uint64_t id;
+	struct seccomp_data data;
+	struct user_regs_struct *regs; /* the server's, of which it has filled in a part */
 };
 
 /* A child makes up to three calls before its first order. */
@@ -72,6 +81,7 @@ struct seccomp_thread {
 	uint64_t fence_id;
 	struct list follower_link;
 	struct seccomp_thread *unborn; /* the child of a clone under way */
+	struct guest_call call;
 };
 
 static inline struct seccomp_thread *to_seccomp(struct platform_thread *thread)
@@ -84,6 +94,13 @@ static inline struct seccomp_space *space_of(struct seccomp_thread *thread)
 	return thread->base.space->private;
 }
 
+/* seccomp.c */
+
+void seccomp_show_registers(struct seccomp_thread *thread, const struct user_regs_struct *regs);
+/* Reads what the stub has posted. Kills it if that is no event. */
+void seccomp_take_event(struct seccomp_thread *thread, struct user_regs_struct *regs,
+			struct platform_event *event);
+
 /* birth.c */
 
 struct platform_thread *seccomp_create(void);
@@ -95,9 +112,14 @@ void seccomp_release(struct platform_thread *base, bool last);
 struct listener *listener_create(int fd);
 /* Chooses whether an answer pulls the stub to the core that gives it. */
 void listener_wake_here(struct listener *listener, bool here);
+/* Says yes unless another guest is running, which would be pulled to the same core. */
+void listener_wake_here_if_alone(struct listener *listener);
 void listener_put(struct listener *listener);
 void grant_add(struct seccomp_thread *thread, struct host_call call, struct host_fd *file);
-/* May block. Answers notifications until the expected calls and fence have come, or a halt. */
+/*
+ * May block. Answers notifications until the expected calls and fence have come, or a call of the
+ * guest's, or a halt.
+ */
 void grants_serve(struct seccomp_thread *thread);
 /* May block. Answers a notification that is waiting with nobody to receive it, if there is one. */
 void grants_serve_straggler(struct seccomp_thread *thread);
@@ -105,6 +127,8 @@ void grants_serve_straggler(struct seccomp_thread *thread);
 void grants_clear(struct seccomp_thread *thread);
 /* Needs no lock. Lets a stub go on from its fence. */
 void fence_release(struct listener *listener, uint64_t id);
+/* Needs no lock. Gives a guest's call its result. The host does not make the call. */
+void call_return(struct listener *listener, uint64_t id, long result);
 /* Makes `pid` the parent's unborn child, if that is what the host says it is. */
 bool adopt_child(struct seccomp_thread *parent, pid_t pid);
 
@@ -122,6 +146,8 @@ long order_make_room(struct seccomp_thread *thread, unsigned steps, size_t data)
 long order_carry_out(struct seccomp_thread *thread, unsigned *done);
 /* May block. Has the steps taken and the guest run. False if the thread halts before an event. */
 bool order_resume(struct seccomp_thread *thread);
+/* May block. The same for an order with no host calls, until a fence or a call of the guest's. */
+void order_resume_until_notified(struct seccomp_thread *thread);
 
 /* copy.c */
 

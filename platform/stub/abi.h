@@ -58,7 +58,8 @@ struct stub_header {
 enum mailbox_state {
 	MAILBOX_EMPTY,
 	MAILBOX_POSTED,
-	MAILBOX_AWAITED, /* empty, and its reader needs a futex wake */
+	MAILBOX_AWAITED,   /* empty, and its reader needs a futex wake */
+	MAILBOX_LISTENING, /* empty, and its reader needs a fence */
 };
 
 enum stub_event {

@@ -33,9 +33,13 @@ static void post(struct channel *channel, enum stub_event event)
 	channel->event = event;
 	channel->posted_at = __builtin_ia32_rdtscp(&cpu);
 	channel->cpu = cpu & CPU_NUMBER_MASK;
-	if (__atomic_exchange_n(&channel->to_sentry, MAILBOX_POSTED, __ATOMIC_SEQ_CST) ==
-	    MAILBOX_AWAITED)
+
+	uint32_t state = __atomic_exchange_n(&channel->to_sentry, MAILBOX_POSTED, __ATOMIC_SEQ_CST);
+
+	if (state == MAILBOX_AWAITED)
 		stub_syscall(SYS_futex, (uint64_t)&channel->to_sentry, FUTEX_WAKE, 1, 0, 0, 0);
+	else if (state == MAILBOX_LISTENING)
+		stub_syscall(STUB_FENCE_CALL, 0, 0, 0, 0, 0, 0);
 }
 
 static void await_order(struct channel *channel)

@@ -101,6 +101,7 @@ static int run_doctor(char **operands)
 
 	bool works = report_platform("seccomp", "the fast one; needs Linux 5.19");
 
+	works |= report_platform("notify", "for comparison; needs Linux 5.19");
 	works |= report_platform("ptrace", "the fallback; needs Linux 5.10");
 	return works ? 0 : fail("no sandbox can start here; the lines above say why");
 }

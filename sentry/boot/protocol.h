@@ -149,6 +149,7 @@ enum boot_platform {
 	BOOT_PLATFORM_DEFAULT,
 	BOOT_PLATFORM_SECCOMP,
 	BOOT_PLATFORM_PTRACE,
+	BOOT_PLATFORM_NOTIFY,
 };
 
 struct boot_options {

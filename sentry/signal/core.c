@@ -87,6 +87,7 @@ static void make_notes(struct core *core, const siginfo_t *info)
 	struct task *task = core->task;
 	uint8_t vector_state[PLATFORM_FPU_MAX];
 
+	platform_settle(task->thread);
 	note_thread(core, task, info->si_signo);
 	note_process(core, info);
 	if (!platform_get_fpu(task->thread, vector_state))

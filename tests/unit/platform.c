@@ -1,10 +1,11 @@
-/* Both platforms, driven directly, with the real stub under its real filters. */
+/* Each platform, driven directly, with the real stub under its real filters. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -88,6 +89,55 @@ static void syscall_stops_and_takes_its_result(void **state)
 	end(&guest);
 }
 
+/* On the notify platform the call comes without them, and its stub has to be recalled. */
+static void settling_gives_every_register(void **state)
+{
+	/* inc %r15; syscall; mov %rax, %rbx */
+	struct guest guest = start_guest("\x49\xff\xc7\x0f\x05\x48\x89\xc3");
+	uint64_t notified = counters.notified_calls;
+
+	guest.regs.rax = SYS_getppid;
+	guest.regs.r9 = 9;
+	assert_int_equal(run(&guest), PLATFORM_SYSCALL);
+	assert_int_equal(counters.notified_calls - notified, platform_info.kind == PLATFORM_NOTIFY);
+	assert_int_equal(guest.regs.r9, 9);
+	guest.regs.rax = 42;
+	platform_settle(guest.thread);
+	assert_int_equal(guest.regs.orig_rax, SYS_getppid);
+	assert_int_equal(guest.regs.rip, CODE + 5);
+	assert_int_equal(guest.regs.r15, 1);
+	assert_int_equal(guest.regs.rbx, 0);
+	guest.regs.r15 = 15;
+	assert_int_equal(run(&guest), PLATFORM_FAULT);
+	assert_int_equal(guest.regs.rbx, 42);
+	assert_int_equal(guest.regs.r15, 15);
+	end(&guest);
+}
+
+/* A stub shares this process's descriptors, so the host could carry these out. */
+static void guests_call_has_no_effect_on_the_host(void **state)
+{
+	int ends[2];
+
+	assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
+	for (int settle = 0; settle < 2; settle++) {
+		struct guest guest = start_guest("\x0f\x05");
+
+		guest.regs.rax = SYS_write;
+		guest.regs.rdi = ends[1];
+		guest.regs.rsi = DATA;
+		guest.regs.rdx = 1;
+		assert_int_equal(run(&guest), PLATFORM_SYSCALL);
+		if (settle)
+			platform_settle(guest.thread);
+		assert_int_equal(run(&guest), PLATFORM_FAULT);
+		assert_int_equal(host_result(read(ends[0], &(char){ 0 }, 1)), -EAGAIN);
+		end(&guest);
+	}
+	close(ends[0]);
+	close(ends[1]);
+}
+
 static void other_entries_trap_too(void **state)
 {
 	struct guest guest = start_guest("\x0f\x05\xcd\x80"); /* syscall; int $0x80 */
@@ -162,6 +212,33 @@ static void busy_guest_is_interrupted_and_halted(void **state)
 	}
 	timer.expired = halt_victim;
 	assert_int_equal(run(&guest), PLATFORM_DIED);
+	end(&guest);
+}
+
+static void interrupt_victim_often(struct timer *timer)
+{
+	platform_interrupt(victim);
+	timer_start(timer, deadline_after(50 * NS_PER_US));
+}
+
+static void interruptions_neither_lose_nor_repeat_a_call(void **state)
+{
+	/* 1: inc %rdi; mov %ebx, %eax; syscall; add %rax, %rsi; jmp 1b */
+	struct guest guest = start_guest("\x48\xff\xc7\x89\xd8\x0f\x05\x48\x01\xc6\xeb\xf4");
+	struct timer timer = { .expired = interrupt_victim_often };
+	uint64_t calls = 0;
+	bool in_step = true;
+
+	victim = guest.thread;
+	guest.regs.rbx = SYS_lseek;
+	timer_start(&timer, deadline_after(0));
+	while (in_step && calls < 5000) {
+		in_step = run(&guest) == PLATFORM_SYSCALL && guest.regs.rsi == 3 * calls++ &&
+			  guest.regs.rdi == calls;
+		guest.regs.rax = 3;
+	}
+	timer_stop(&timer);
+	assert_true(in_step);
 	end(&guest);
 }
 
@@ -249,7 +326,7 @@ static void calls_that_could_be_granted_are_not(void **state)
 	/* The check itself can see a call that gets through. */
 	assert_int_equal(jump_to_stub_syscall((struct host_call){
 				 SYS_futex, { stub_window + CHANNEL_SIZE, FUTEX_WAKE, 1 } }),
-			 platform_info.kind == PLATFORM_SECCOMP);
+			 platform_info.kind != PLATFORM_PTRACE);
 }
 
 static void *poll_forever(void *unused)
@@ -262,9 +339,12 @@ static int run_group(const char *name, enum platform_kind kind)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(syscall_stops_and_takes_its_result),
+		cmocka_unit_test(settling_gives_every_register),
+		cmocka_unit_test(guests_call_has_no_effect_on_the_host),
 		cmocka_unit_test(other_entries_trap_too),
 		cmocka_unit_test(fork_copies_memory_and_vector_registers),
 		cmocka_unit_test(busy_guest_is_interrupted_and_halted),
+		cmocka_unit_test(interruptions_neither_lose_nor_repeat_a_call),
 		cmocka_unit_test(stub_is_out_of_the_guests_reach),
 		cmocka_unit_test(no_syscall_number_gets_past_the_stub),
 		cmocka_unit_test(calls_that_could_be_granted_are_not),
@@ -297,5 +377,6 @@ int main(void)
 {
 	bool passed = passes_on("seccomp", PLATFORM_SECCOMP);
 
+	passed &= passes_on("notify", PLATFORM_NOTIFY);
 	return !(passes_on("ptrace", PLATFORM_PTRACE) && passed);
 }
