@@ -1,7 +1,6 @@
 #include "sentry/mm/usercopy.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -271,20 +270,17 @@ size_t guest_iov_writable(const struct guest_iov *iov, size_t size)
 	return done;
 }
 
+static char first_bounce_buffer[BOUNCE_SIZE] __attribute__((aligned(64)));
+static __thread void *own_bounce_buffer = first_bounce_buffer;
+
 void *bounce_buffer(void)
 {
-	static pthread_key_t key;
-	static bool have_key;
-	static __thread void *buffer;
+	return own_bounce_buffer;
+}
 
-	if (likely(buffer))
-		return buffer;
-	if (!have_key)
-		have_key = pthread_key_create(&key, free) == 0;
-	buffer = malloc(BOUNCE_SIZE);
-	ensure(have_key && buffer);
-	pthread_setspecific(key, buffer);
-	return buffer;
+void bounce_buffer_set(void *buffer)
+{
+	own_bounce_buffer = buffer;
 }
 
 void *guest_iov_staging(const struct guest_iov *iov)

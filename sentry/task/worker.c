@@ -5,8 +5,10 @@
 #include <malloc.h>
 #include <pthread.h>
 
+#include "base/alloc.h"
 #include "base/list.h"
 #include "base/lock.h"
+#include "sentry/mm/usercopy.h"
 #include "sentry/task/run.h"
 
 #ifdef PICKET_SANITIZE
@@ -14,6 +16,8 @@
 #else
 #define WORKER_STACK_SIZE (256UL << 10)
 #endif
+/* The C library does not probe its own frames, and keeps each within this. */
+#define WORKER_GUARD_SIZE (64UL << 10)
 
 enum {
 	IDLE_WORKERS_MAX = 8
@@ -30,6 +34,7 @@ struct worker {
 	struct job job;
 	clockid_t cpu_clock;
 	nanoseconds cpu_time_at_start; /* of the present job */
+	char bounce_buffer[] __attribute__((aligned(16)));
 };
 
 static DEFINE_LIST(idle_workers);
@@ -46,27 +51,27 @@ nanoseconds worker_cpu_time(const struct worker *worker)
 	return clock_read(worker->cpu_clock) - worker->cpu_time_at_start;
 }
 
-static void *worker_main(void *first_job)
+static void *worker_main(void *argument)
 {
-	struct worker worker = { .job = *(struct job *)first_job };
+	struct worker *worker = argument;
 
-	free(first_job);
-	pthread_getcpuclockid(pthread_self(), &worker.cpu_clock);
-	self = &worker;
+	bounce_buffer_set(worker->bounce_buffer);
+	pthread_getcpuclockid(pthread_self(), &worker->cpu_clock);
+	self = worker;
 	kernel_lock();
 	for (;;) {
-		worker.job.work(worker.job.argument);
+		worker->job.work(worker->job.argument);
 		if (idle_count == IDLE_WORKERS_MAX)
 			break;
-		worker.job.work = NULL;
-		worker.cpu_time_at_start = clock_read(worker.cpu_clock);
-		list_add(&idle_workers, &worker.link);
+		worker->job.work = NULL;
+		worker->cpu_time_at_start = clock_read(worker->cpu_clock);
+		list_add(&idle_workers, &worker->link);
 		idle_count++;
-		while (!worker.job.work)
-			sleeper_sleep(&worker.sleeper, NO_DEADLINE);
+		while (!worker->job.work)
+			sleeper_sleep(&worker->sleeper, NO_DEADLINE);
 	}
 	kernel_unlock();
-	self = NULL;
+	free(worker);
 	return NULL;
 }
 
@@ -81,6 +86,7 @@ static const pthread_attr_t *worker_attributes(void)
 	mallopt(M_ARENA_MAX, 1);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, WORKER_STACK_SIZE);
+	pthread_attr_setguardsize(&attributes, WORKER_GUARD_SIZE);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	ready = true;
 	return &attributes;
@@ -99,13 +105,12 @@ int worker_run(void (*work)(void *argument), void *argument)
 		return 0;
 	}
 
-	struct job *job = malloc(sizeof(*job));
-
-	if (!job)
+	worker = malloc(size_with(worker, bounce_buffer, BOUNCE_SIZE));
+	if (!worker)
 		return -EAGAIN;
-	*job = (struct job){ work, argument };
-	if (pthread_create(&thread, worker_attributes(), worker_main, job) == 0)
+	*worker = (struct worker){ .job = { work, argument } };
+	if (pthread_create(&thread, worker_attributes(), worker_main, worker) == 0)
 		return 0;
-	free(job);
+	free(worker);
 	return -EAGAIN;
 }

@@ -35,8 +35,6 @@ static ssize_t in_steps(struct task *task, struct guest_iov *iov,
 	void *buffer = bounce_buffer();
 	ssize_t done = 0;
 
-	if (!buffer)
-		return -ENOMEM;
 	while (iov->left) {
 		size_t size = min(iov->left, BOUNCE_SIZE);
 		ssize_t moved = step(iov, buffer, size);
