@@ -70,8 +70,7 @@ static int add_context(struct task *task, guest_addr id, unsigned requested, gue
 		return -EAGAIN;
 
 	unsigned capacity = max(requested * 2, RING_MIN);
-	scoped_free struct aio_context *context =
-		zalloc(sizeof(*context) + capacity * sizeof(context->events[0]));
+	scoped_free struct aio_context *context = zalloc(size_with(context, events, capacity));
 
 	if (!context)
 		return -ENOMEM;

@@ -73,7 +73,7 @@ long message_send(struct task *task, int id, guest_addr from, size_t size, int f
 	if (size > (size_t)message_size_limit || id < 0 || type < 1)
 		return -EINVAL;
 
-	scoped_free struct message *message = malloc(sizeof(*message) + size);
+	scoped_free struct message *message = malloc(size_with(message, bytes, size));
 
 	if (!message)
 		return -ENOMEM;

@@ -1,6 +1,7 @@
 /* The messages of a POSIX queue, and notice of their arrival. */
 #include <stdio.h>
 
+#include "base/alloc.h"
 #include "sentry/fs/fd_table.h"
 #include "sentry/ipc/mqueue_queue.h"
 #include "sentry/net/netlink.h"
@@ -131,7 +132,7 @@ long mqueue_send(struct task *task, struct file *file, guest_addr from, size_t s
 	if (size > (size_t)queue->size_limit)
 		return -EMSGSIZE;
 
-	scoped_free struct message *message = malloc(sizeof(*message) + size);
+	scoped_free struct message *message = malloc(size_with(message, bytes, size));
 
 	if (!message)
 		return -ENOMEM;

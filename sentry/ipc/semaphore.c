@@ -67,7 +67,7 @@ static struct ipc_object *create_set(struct task *task, size_t count, int flags)
 	if (total + (long)count > total_limit)
 		return err_ptr(-ENOSPC);
 
-	struct semaphore_set *set = zalloc(sizeof(*set) + count * sizeof(set->semaphores[0]));
+	struct semaphore_set *set = zalloc(size_with(set, semaphores, count));
 
 	if (!set)
 		return err_ptr(-ENOMEM);
@@ -180,7 +180,7 @@ static struct undo *provide_undo(struct task *task, struct semaphore_set *set)
 		if (undo->set == set)
 			return undo;
 
-	struct undo *undo = zalloc(sizeof(*undo) + set->count * sizeof(undo->adjustments[0]));
+	struct undo *undo = zalloc(size_with(undo, adjustments, set->count));
 
 	if (!undo)
 		return NULL;

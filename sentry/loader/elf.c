@@ -42,7 +42,7 @@ struct elf_image *elf_read(struct task *task, struct file *file, const struct fi
 		return err_ptr(-ENOEXEC);
 
 	size_t table_size = header.e_phnum * sizeof(Elf64_Phdr);
-	scoped_free struct elf_image *image = zalloc(sizeof(*image) + table_size);
+	scoped_free struct elf_image *image = zalloc(size_with(image, segments, header.e_phnum));
 
 	if (!image)
 		return err_ptr(-ENOMEM);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "sentry/net/rights.h"
 
 static size_t packet_cost(const struct packet *packet)
@@ -12,7 +13,8 @@ static size_t packet_cost(const struct packet *packet)
 struct packet *packet_new(size_t length, const struct socket_address *source)
 {
 	socklen_t source_length = source ? source->length : 0;
-	struct packet *packet = malloc(sizeof(*packet) + length + source_length);
+	struct packet *packet =
+		malloc(size_with(packet, bytes, size_of_parts(source_length, length, 1)));
 
 	if (!packet)
 		return NULL;

@@ -12,6 +12,8 @@
 #include "sentry/net/packet.h"
 #include "sentry/net/unix.h"
 
+#include "base/alloc.h"
+
 /* Lets one collection serve a burst of closes. */
 #define COLLECTION_DELAY (10 * NS_PER_MS)
 
@@ -131,7 +133,7 @@ int rights_add(struct task *task, struct rights **rights, const int *fds, size_t
 		return -ETOOMANYREFS;
 	}
 
-	struct rights *grown = realloc(*rights, sizeof(*grown) + (had + count) * sizeof(void *));
+	struct rights *grown = realloc(*rights, size_with(grown, files, had + count));
 
 	if (!grown)
 		return -ENOMEM;

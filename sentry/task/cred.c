@@ -82,7 +82,7 @@ int cred_set_groups(struct cred *cred, const gid_t *ids, size_t count)
 	if (group_ids_total + count > GROUP_IDS_TOTAL_MAX)
 		return -ENOMEM;
 	if (count) {
-		groups = malloc(sizeof(*groups) + count * sizeof(*ids));
+		groups = malloc(size_with(groups, ids, count));
 		if (!groups)
 			return -ENOMEM;
 		ref_init(&groups->ref);

@@ -85,7 +85,7 @@ static int push_filter(struct task *task, const struct sock_filter *program, siz
 	if (chain_cost > CHAIN_COST_MAX || total_cost + cost > TOTAL_COST_MAX)
 		return -ENOMEM;
 
-	struct guest_filter *filter = zalloc(sizeof(*filter) + length * sizeof(*program));
+	struct guest_filter *filter = zalloc(size_with(filter, program, length));
 
 	if (!filter)
 		return -ENOMEM;

@@ -2,6 +2,7 @@
 #include <linux/xattr.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "sentry/fs/tmpfs/node.h"
 #include "sentry/task/task.h"
 
@@ -52,7 +53,7 @@ ssize_t tmpfs_get_xattr(struct task *task, struct dentry *dentry, const char *na
 static struct xattr *xattr_new(const char *name, const void *value, size_t size)
 {
 	size_t name_size = strlen(name) + 1;
-	struct xattr *xattr = malloc(sizeof(*xattr) + name_size + size);
+	struct xattr *xattr = malloc(size_with(xattr, bytes, size_of_parts(name_size, size, 1)));
 
 	if (!xattr)
 		return NULL;
