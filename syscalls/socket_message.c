@@ -84,6 +84,31 @@ static int import_header(struct task *task, struct guest_message *header, struct
 	return guest_iov_import(iov, task, header->vector, header->vector_count);
 }
 
+static ssize_t send_with_control(struct task *task, struct socket *socket, struct message *message,
+				 guest_addr from)
+{
+	static size_t total;
+	size_t size = message->control_length;
+
+	if (size > CONTROL_SEND_MAX ||
+	    (size > CONTROL_SEND_ASSURED && total + size > CONTROL_SEND_TOTAL_MAX))
+		return -ENOBUFS;
+
+	scoped_free char *control = malloc(size);
+
+	if (!control)
+		return -ENOBUFS;
+	if (copy_from_guest(task, control, from, size))
+		return -EFAULT;
+	message->control = control;
+	total += size;
+
+	ssize_t result = socket_send(task, socket, message);
+
+	total -= size;
+	return result;
+}
+
 /* `whole` says whether every byte went. */
 static ssize_t send_one(struct task *task, struct file *file, guest_addr from, int flags,
 			bool *whole)
@@ -97,20 +122,13 @@ static ssize_t send_one(struct task *task, struct file *file, guest_addr from, i
 
 	if (error)
 		return error;
-	if (header.control_length > CONTROL_SEND_MAX)
-		return -ENOBUFS;
-
-	scoped_free char *control = header.control_length ? malloc(header.control_length) : NULL;
-
-	if (header.control_length && !control)
-		return -ENOBUFS;
-	if (control && copy_from_guest(task, control, header.control, header.control_length))
-		return -EFAULT;
 
 	struct message message = { &iov, with_file_flags(file, flags),
-				   address.length ? &address : NULL, control,
-				   header.control_length };
-	ssize_t result = socket_send(task, file->private, &message);
+				   address.length ? &address : NULL,
+				   .control_length = header.control_length };
+	ssize_t result = header.control_length
+				 ? send_with_control(task, file->private, &message, header.control)
+				 : socket_send(task, file->private, &message);
 
 	*whole = !iov.left;
 	return result;

@@ -41,6 +41,7 @@ struct program {
 
 	/* Private. */
 	struct elf_image *image, *interpreter;
+	size_t charged; /* to the limit on all execs' strings together */
 };
 
 /*

@@ -12,6 +12,12 @@
 #define BLANKS " \t"
 #define STRINGS_LIMIT_MIN (32 * PAGE_SIZE)
 #define STRINGS_LIMIT_MAX (6UL << 20)
+/* An exec may wait while it holds its strings. A small one is never refused for the others' sake.
+ */
+#define STRINGS_TOTAL_MAX (128UL << 20)
+#define STRINGS_ASSURED (16UL << 10)
+
+static size_t strings_total;
 
 struct file *loader_open(struct task *task, int dirfd, const char *path, int at_flags)
 {
@@ -162,10 +168,23 @@ static int check_strings(const struct task *task, const struct program *program)
 	return size > loader_strings_limit(task) ? -E2BIG : 0;
 }
 
+static int charge_strings(struct program *program)
+{
+	size_t size = program->arguments.text.length + program->environment.text.length;
+
+	if (size > STRINGS_ASSURED && strings_total + size > STRINGS_TOTAL_MAX)
+		return -ENOMEM;
+	program->charged = size;
+	strings_total += size;
+	return 0;
+}
+
 int loader_prepare(struct task *task, struct program *program)
 {
 	struct file_head head;
 
+	if (charge_strings(program))
+		return -ENOMEM;
 	for (int depth = 0; depth <= SCRIPT_DEPTH_MAX; depth++) {
 		int error = check_strings(task, program)
 				    ?: host_exec_permitted(program->file, &program->arguments.text);
@@ -185,6 +204,7 @@ int loader_prepare(struct task *task, struct program *program)
 
 void loader_release(struct program *program)
 {
+	strings_total -= program->charged;
 	elf_free(program->image);
 	elf_free(program->interpreter);
 	if (!is_err(program->file))

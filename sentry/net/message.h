@@ -25,6 +25,9 @@ struct socket_address {
 /* The most ancillary data that a send may carry (net.core.optmem_max), and a receive yield. */
 #define CONTROL_SEND_MAX 131072
 #define CONTROL_RECEIVE_MAX 2048
+/* Of all sends that are waiting. One with the most descriptors that it may carry always fits. */
+#define CONTROL_SEND_TOTAL_MAX (16UL << 20)
+#define CONTROL_SEND_ASSURED 2048
 
 struct message {
 	struct guest_iov *iov;
