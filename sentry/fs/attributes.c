@@ -97,6 +97,17 @@ static void drop_capabilities(struct task *task, const struct path *path)
 	inode->ops->set_xattr(task, path->dentry, XATTR_CAPABILITIES, NULL, 0, 0);
 }
 
+/* In that order, since the change may copy a host's file, capabilities and all, into memory. */
+static int apply_and_demote(struct task *task, const struct path *path,
+			    const struct attribute_change *change)
+{
+	int error = apply(task, path, change);
+
+	if (!error)
+		drop_capabilities(task, path);
+	return error;
+}
+
 int vfs_drop_privileges(struct task *task, const struct path *path)
 {
 	const struct attributes *attr = &path_inode(path)->attr;
@@ -154,9 +165,8 @@ int vfs_chown(struct task *task, const struct path *path, uid_t uid, gid_t gid)
 	if (!may_chown(task->cred, &inode->attr, uid, gid) ||
 	    (bits && !inode_is_owned(task->cred, inode)))
 		return -EPERM;
-	if (!inode_is_directory(inode))
-		drop_capabilities(task, path);
-	return apply(task, path, &change);
+	return inode_is_directory(inode) ? apply(task, path, &change)
+					 : apply_and_demote(task, path, &change);
 }
 
 static bool is_settable_time(struct timespec time)
@@ -199,7 +209,7 @@ static int resize(struct task *task, const struct path *path, struct file *file,
 		if (size > path_inode(path)->attr.size)
 			return file_limit_write(task, size, 0);
 	}
-	return vfs_drop_privileges(task, path) ?: apply(task, path, &change);
+	return vfs_drop_privileges(task, path) ?: apply_and_demote(task, path, &change);
 }
 
 int vfs_truncate(struct task *task, const struct path *path, off_t size)

@@ -77,7 +77,8 @@ static struct task *find_heir(struct process *process)
 static void send_parent_death_signals(struct process *child, const struct task *parent)
 {
 	for_each_thread(thread, child) {
-		if (!thread->parent_death_signal)
+		if (!thread->parent_death_signal ||
+		    signal_check_permission(parent, thread, thread->parent_death_signal))
 			continue;
 
 		siginfo_t info = signal_info_from(parent, thread->parent_death_signal, SI_USER);

@@ -16,6 +16,24 @@ test_writes_stay_out_of_the_root_but_reach_volumes() {
 	equal "$(<work/file)" shared
 }
 
+test_chown_and_truncate_take_capabilities_from_the_copy() {
+	need_root
+	bundle 'python3 /work/change.py' "$WRITABLE"
+	mkdir rootfs/data
+	cat >work/change.py <<-'EOF'
+		import os
+		os.chown("owned", 1, 1)
+		os.truncate("cut", 1)
+		os.utime("touched")
+		print(*(len(os.listxattr(name)) for name in ("owned", "cut", "touched")))
+	EOF
+	for name in rootfs/data/{owned,cut,touched}; do
+		echo text >"$name"
+		setcap cap_net_raw=p "$name" || skip "this file system keeps no capabilities"
+	done
+	equal "$(picket --overlay2=root:memory run box)" "0 0 1"
+}
+
 test_size_limits_the_writes() {
 	need_root
 	bundle 'head -c 2M /dev/zero >big' "$WRITABLE"

@@ -197,6 +197,31 @@ TEST(orphan_goes_to_the_subreaper_with_its_death_signal)
 	CHECK_EQ(WEXITSTATUS(status), 3);
 }
 
+TEST(parent_death_signal_needs_the_right_to_kill)
+{
+	int ready[2], status;
+
+	OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	OK(pipe(ready));
+
+	pid_t reaper = getpid(), middle = OK(fork());
+
+	if (!middle) {
+		SPAWN({
+			OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+			OK(write(ready[1], "", 1));
+			while (getppid() != reaper)
+				usleep(1000);
+			usleep(10000);
+		});
+		OK(read(ready[0], &status, 1));
+		_exit(setuid(65534));
+	}
+	CHECK_EQ(reap(middle), 0);
+	OK(wait(&status));
+	CHECK_EQ(status, 0);
+}
+
 TEST(stopped_group_is_hung_up_when_orphaned)
 {
 	int status;
