@@ -275,6 +275,15 @@ static int await_template(void)
 	return state;
 }
 
+/* May block. The listener of a stub that is given up is in the sentry's table all the same. */
+static void discard_spare(struct platform_thread *thread, const struct channel *shared)
+{
+	thread_kill_and_wait(thread);
+	if (platform_info.kind != PLATFORM_PTRACE && shared->to_sentry == MAILBOX_POSTED &&
+	    shared->result >= 0)
+		close(shared->result);
+}
+
 static int take_spare(struct platform_thread *thread, struct channel_page *channel)
 {
 	int error = spare_channel.shared ? 0 : await_template() ?: order_spare();
@@ -289,6 +298,8 @@ static int take_spare(struct platform_thread *thread, struct channel_page *chann
 	if (pid < 0)
 		return pid;
 	error = thread_adopt(thread, pid);
+	if (error)
+		discard_spare(thread, channel->shared);
 	order_spare();
 	return error;
 }

@@ -19,7 +19,7 @@ int gofer_host_text(enum gofer_text which, struct text *text)
 		text_append(text, piece, call.reply_size);
 		request.offset += call.reply_size;
 	} while (call.reply_size == GOFER_DATA_MAX);
-	return 0;
+	return text->failed ? -ENOMEM : 0;
 }
 
 int gofer_stub_facts(pid_t host_pid, struct gofer_stub_facts *facts)

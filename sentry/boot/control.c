@@ -6,6 +6,7 @@
 #include "base/poller.h"
 #include "sentry/boot/entrant.h"
 #include "sentry/boot/filesystems.h"
+#include "sentry/fs/host/terms.h"
 #include "sentry/kernel.h"
 #include "sentry/net/net.h"
 #include "sentry/profile.h"
@@ -190,7 +191,15 @@ void control_boot_sandbox(void *argument)
 	struct request *request = argument;
 	const struct boot_sandbox *sandbox = request->description;
 
-	if (boot_filesystems(request, sandbox) || entrant_create_init(request, sandbox) ||
-	    poller_add(&watch, EPOLLIN))
+	if (!host_learn_terms()) {
+		request_fail(request, 0,
+			     "the sentry cannot learn the policy's terms from the gofer");
 		_exit(EXIT_FAILURE);
+	}
+	if (boot_filesystems(request, sandbox) || entrant_create_init(request, sandbox))
+		_exit(EXIT_FAILURE);
+	if (poller_add(&watch, EPOLLIN)) {
+		log_error("the sentry has no memory to listen for commands");
+		_exit(EXIT_FAILURE);
+	}
 }

@@ -69,8 +69,7 @@ static void report_exit(struct entrant *entrant, int status, int signo)
 		.peak_resident_kib = usage.peak_resident_kib,
 	};
 
-	if (write(entrant->caller.fd, &reply, sizeof(reply)) < 0)
-		log_debug("nobody waits for process %d any more", entrant->process->pid);
+	request_send(entrant->caller.fd, &reply);
 }
 
 static void entrant_exited(void *argument, int wait_status)
@@ -345,7 +344,10 @@ void entrant_exec(struct request *request)
 	entrant->caller.fd = take_fd(&request->fds[CONTROL_FD_REPLY]);
 	idle_command_began();
 	request_reply(entrant->caller.fd, CONTROL_READY, entrant->process->pid);
-	poller_add(&entrant->caller, EPOLLRDHUP | EPOLLET);
+	if (poller_add(&entrant->caller, EPOLLRDHUP | EPOLLET)) {
+		log_error("no memory to watch the caller of process %d", entrant->process->pid);
+		signal_send_external(entrant->process, SIGKILL);
+	}
 }
 
 struct tty *entrant_terminal(pid_t pid)

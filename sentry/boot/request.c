@@ -59,6 +59,8 @@ const void *request_load(struct request *request, size_t size)
 	scoped_close int fd = take_fd(&request->fds[CONTROL_FD_DESCRIPTION]);
 	off_t length = lseek(fd, 0, SEEK_END);
 
+	if (length < 0)
+		return NULL;
 	ensure(length >= (off_t)size);
 	request->description_size = length;
 	request->description = malloc(length);
@@ -96,16 +98,22 @@ char **request_strings(const struct request *request, struct boot_span span)
 	return strings;
 }
 
-/* Never blocks: a socket has room for the two replies that a request can get this way. */
-static void send_reply(int channel, const struct control_reply *reply)
+void request_send(int channel, const struct control_reply *reply)
 {
-	if (write(channel, reply, sizeof(*reply)) < 0)
+	if (write(channel, reply, sizeof(*reply)) >= 0)
+		return;
+	if (errno == EPIPE || errno == ECONNRESET) {
 		log_debug("the command line left before its reply");
+		return;
+	}
+	log_error("cannot answer the command line: %m");
+	/* Or it would wait for ever. */
+	shutdown(channel, SHUT_WR);
 }
 
 void request_reply(int channel, enum control_reply_kind kind, int value)
 {
-	send_reply(channel, &(struct control_reply){ .kind = kind, .value = value });
+	request_send(channel, &(struct control_reply){ .kind = kind, .value = value });
 }
 
 int request_fail(const struct request *request, int error, const char *format, ...)
@@ -125,6 +133,6 @@ int request_fail(const struct request *request, int error, const char *format, .
 		snprintf(reply.text + length, sizeof(reply.text) - length, ": %c%s",
 			 tolower(reason[0]), reason + 1);
 	if (request->fd_count)
-		send_reply(request->fds[CONTROL_FD_REPLY], &reply);
+		request_send(request->fds[CONTROL_FD_REPLY], &reply);
 	return -1;
 }

@@ -28,6 +28,8 @@ const char *request_string(const struct request *request, struct boot_span span)
 /* An array that ends with NULL, to be freed. NULL without memory. */
 char **request_strings(const struct request *request, struct boot_span span);
 
+/* Never block: a socket has room for the two replies that a request can get this way. */
+void request_send(int channel, const struct control_reply *reply);
 void request_reply(int channel, enum control_reply_kind kind, int value);
 
 /* Answers with CONTROL_FAILED, adding the text of `error` unless it is 0. Returns -1. */

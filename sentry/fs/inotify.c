@@ -12,12 +12,19 @@
 /* What a queue may hold whatever the others do. */
 #define EVENTS_ASSURED 256
 
+struct queued_event {
+	struct list link;
+	struct inotify_event record; /* followed by its padded name */
+};
+
 struct inotify {
 	struct hash_table watches; /* by number */
 	int last_number;
 	struct list events;
 	size_t event_count, byte_count;
 	struct waitq readable;
+	struct queued_event *overflow; /* made beforehand, to tell of an event with no memory */
+	bool overflowed;	       /* it is in the queue */
 };
 
 struct inotify_watch {
@@ -25,11 +32,6 @@ struct inotify_watch {
 	struct inotify *inotify;
 	int number;
 	struct hash_link link;
-};
-
-struct queued_event {
-	struct list link;
-	struct inotify_event record; /* followed by its padded name */
 };
 
 static size_t instance_count, watch_count, queued_bytes;
@@ -45,35 +47,58 @@ static bool repeats(const struct queued_event *last, int number, uint32_t mask, 
 	       strcmp(last->record.len ? last->record.name : "", name) == 0;
 }
 
+static bool is_full(const struct inotify *inotify)
+{
+	return inotify->event_count >= INOTIFY_EVENTS_MAX ||
+	       (queued_bytes >= QUEUED_BYTES_MAX && inotify->event_count >= EVENTS_ASSURED);
+}
+
+static struct queued_event *event_new(int number, uint32_t mask, uint32_t cookie, const char *name)
+{
+	size_t length = name[0] ? align_up(strlen(name) + 1, sizeof(struct inotify_event)) : 0;
+	struct queued_event *event = zalloc(size_with(event, record.name, length));
+
+	if (!event)
+		return NULL;
+	event->record = (struct inotify_event){ number, mask, cookie, length };
+	memcpy(event->record.name, name, strnlen(name, length));
+	return event;
+}
+
 static void enqueue(struct inotify *inotify, int number, uint32_t mask, uint32_t cookie,
 		    const char *name)
 {
-	struct queued_event *event;
-	size_t length;
+	const struct queued_event *last = list_last(&inotify->events, struct queued_event, link);
+	bool full = is_full(inotify);
 
-	if (inotify->event_count > INOTIFY_EVENTS_MAX)
+	if (!full && repeats(last, number, mask, name))
 		return;
-	if (inotify->event_count == INOTIFY_EVENTS_MAX ||
-	    (queued_bytes >= QUEUED_BYTES_MAX && inotify->event_count >= EVENTS_ASSURED)) {
-		number = NO_WATCH;
-		mask = IN_Q_OVERFLOW;
-		cookie = 0;
-		name = "";
+
+	struct queued_event *event = full ? NULL : event_new(number, mask, cookie, name);
+
+	if (!event && inotify->overflowed)
+		return;
+	if (!event) {
+		event = inotify->overflow;
+		inotify->overflowed = true;
 	}
-	if (repeats(list_last(&inotify->events, struct queued_event, link), number, mask, name))
-		return;
-
-	length = name[0] ? align_up(strlen(name) + 1, sizeof(struct inotify_event)) : 0;
-	event = zalloc(sizeof(*event) + length);
-	if (!event)
-		return;
-	event->record = (struct inotify_event){ number, mask, cookie, length };
-	memcpy(event->record.name, name, strnlen(name, length));
 	list_append(&inotify->events, &event->link);
 	inotify->event_count++;
 	inotify->byte_count += record_size(event);
 	queued_bytes += record_size(event);
 	waitq_notify(&inotify->readable, POLLIN | POLLRDNORM);
+}
+
+static void dequeue(struct inotify *inotify, struct queued_event *event)
+{
+	list_remove(&event->link);
+	inotify->event_count--;
+	inotify->byte_count -= record_size(event);
+	queued_bytes -= record_size(event);
+	if (event == inotify->overflow)
+		inotify->overflowed = false;
+	else
+		free(event);
 }
 
 static void discard_watch(struct inotify_watch *mark)
@@ -184,11 +209,7 @@ static ssize_t inotify_read(struct task *task, struct file *file, struct file_io
 		if ((size_t)size > io->iov->left)
 			break;
 		copied = guest_iov_write(io->iov, &event->record, size);
-		list_remove(&event->link);
-		inotify->event_count--;
-		inotify->byte_count -= size;
-		queued_bytes -= size;
-		free(event);
+		dequeue(inotify, event);
 		if (copied != size)
 			return -EFAULT;
 		total += size;
@@ -239,8 +260,8 @@ static void inotify_release(struct file *file)
 		discard_watch(mark);
 	hash_destroy(&inotify->watches);
 	list_for_each_safe(struct queued_event, event, &inotify->events, link)
-		free(event);
-	queued_bytes -= inotify->byte_count;
+		dequeue(inotify, event);
+	free(inotify->overflow);
 	instance_count--;
 	free(inotify);
 }
@@ -262,20 +283,22 @@ bool file_is_inotify(const struct file *file)
 
 struct file *inotify_create(int flags)
 {
-	struct inotify *inotify;
+	scoped_free struct inotify *inotify = NULL;
+	scoped_free struct queued_event *overflow = NULL;
 	struct file *file;
 
 	if (instance_count >= INOTIFY_INSTANCES_MAX)
 		return err_ptr(-EMFILE);
 	inotify = new_object(struct inotify);
-	if (!inotify)
+	overflow = event_new(NO_WATCH, IN_Q_OVERFLOW, 0, "");
+	if (!inotify || !overflow)
 		return err_ptr(-ENOMEM);
 	list_init(&inotify->events);
 	waitq_init(&inotify->readable);
 	file = file_new_anonymous("inotify", &inotify_ops, inotify, O_RDONLY | flags);
 	if (is_err(file))
-		free(inotify);
-	else
-		instance_count++;
+		return file;
+	take(inotify)->overflow = take(overflow);
+	instance_count++;
 	return file;
 }

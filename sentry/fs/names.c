@@ -81,6 +81,8 @@ static int check_new_name(struct walk *walk, int objection)
 
 		if (!is_err(found))
 			return -EEXIST;
+		if (ptr_err(found) == -ENOMEM)
+			return -ENOMEM;
 	}
 	return error;
 }

@@ -161,7 +161,8 @@ struct socket *inet_create(struct task *task, int family, int type, int protocol
 	if (protocol < 0 || protocol >= IPPROTO_MAX)
 		return err_ptr(-EINVAL);
 	/* Asked now, so that no IP socket's operation blocks for the answer. */
-	net_offers(GOFER_NET_IP);
+	if (net_learn_offers())
+		return err_ptr(-ENOMEM);
 	switch (type) {
 	case SOCK_STREAM:
 		if (protocol && protocol != IPPROTO_TCP)

@@ -69,6 +69,8 @@ int interface_dump(unsigned type, int family, struct text *messages)
 {
 	if (!family_is_inet(family) || type == RTM_GETLINK)
 		family = AF_UNSPEC;
+	if (net_learn_offers())
+		return -ENOBUFS;
 	if (net_offers(NET_SEES_NAMESPACE))
 		return host_request_dump((struct gofer_network_dump){ type, family }, messages);
 	if (type == RTM_GETLINK)

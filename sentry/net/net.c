@@ -2,13 +2,25 @@
 
 #include "sentry/net/host_socket.h"
 
+static long offered = -1;
+
+int net_learn_offers(void)
+{
+	if (offered >= 0)
+		return 0;
+
+	long answer = gofer_call(&(struct gofer_call){ GOFER_NETWORK_FEATURES });
+
+	/* A passing shortage must not cut the sandbox off for good. */
+	if (answer == -ENOMEM)
+		return -ENOMEM;
+	offered = max(answer, 0L);
+	return 0;
+}
+
 bool net_offers(unsigned features)
 {
-	static long offered = -1;
-
-	if (offered < 0)
-		offered = max(gofer_call(&(struct gofer_call){ GOFER_NETWORK_FEATURES }), 0L);
-	return offered & features;
+	return !net_learn_offers() && offered & features;
 }
 
 long net_setting(const char *path, long otherwise)

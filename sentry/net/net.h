@@ -11,7 +11,9 @@
 
 #include "gofer/socket_protocol.h"
 
-/* May block, the first time. Whether the gofer offers any of these. */
+/* May block, until it has once succeeded. Returns 0 or -ENOMEM. */
+int net_learn_offers(void);
+/* May block likewise. Whether the gofer offers any of these. */
 bool net_offers(unsigned features);
 
 #define NET_SEES_NAMESPACE (GOFER_NET_IP | GOFER_NET_LISTEN)

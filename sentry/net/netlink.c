@@ -161,7 +161,9 @@ static void deliver(struct netlink_socket *self, const struct nlmsghdr *request,
 	struct nlmsghdr *message = NULL;
 	size_t start = 0;
 
-	if (!answer->bytes)
+	if (answer->failed)
+		report_overrun(&self->socket);
+	if (answer->failed || !answer->bytes)
 		return;
 	while ((message = netlink_next(answer, message))) {
 		size_t offset = (char *)message - answer->bytes;

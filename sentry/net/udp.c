@@ -172,6 +172,8 @@ static ssize_t udp_send(struct task *task, struct socket *socket, struct message
 		error = -EMSGSIZE;
 	if (!error)
 		error = socket_take_error(socket) ?: socket->shut & SHUT_SEND ? -EPIPE : 0;
+	if (!error && size && !ring_reserve(&self->draft, size))
+		error = -ENOBUFS;
 	if (!error && size && ring_append_iov(&self->draft, message->iov, size) != (ssize_t)size)
 		error = -EFAULT;
 	if (error) {

@@ -100,10 +100,10 @@ static int bind_path(struct task *task, struct unix_socket *self, const struct s
 	if (!self->bridged && unix_bridge_offer(task, &self->socket, &path)) {
 		dentry_invalidate(path.dentry->parent, path.dentry->name);
 		path_put(&path);
-		if (path_lookup(task, AT_FDCWD, path_of(name), 0, &path) ||
-		    path_inode(&path)->socket) {
+		error = path_lookup(task, AT_FDCWD, path_of(name), 0, &path);
+		if (error || path_inode(&path)->socket) {
 			host_socket_detach(&self->socket);
-			return -EADDRINUSE;
+			return error == -ENOMEM ? error : -EADDRINUSE;
 		}
 	}
 	self->name = *name;

@@ -370,8 +370,11 @@ int ptrace_follow_clone(struct task *parent, struct task *child, uint64_t clone_
 		child->regs.eflags &= ~TRAP_FLAG;
 	if (!wants_event(parent, event) && !(clone_flags & CLONE_PTRACE))
 		return 0;
-	if (tracee_attach(child, original->tracer, original->seized, original->options))
+	/* It may not run on unseen by a tracer that has asked for it. */
+	if (tracee_attach(child, original->tracer, original->seized, original->options)) {
+		process_kill_outright(child->process);
 		return 0;
+	}
 	if (original->seized)
 		child->signals.must_trap = true;
 	else

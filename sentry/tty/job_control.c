@@ -93,6 +93,10 @@ void job_control_hang_up(struct tty *tty)
 		owed->leader = leader;
 		owed->group = process_group_get(tty->foreground);
 		list_append(&owed_hang_ups, &owed->link);
+	} else {
+		/* Better early than never. */
+		job_control_signal(tty, SIGHUP);
+		job_control_signal(tty, SIGCONT);
 	}
 	detach(tty);
 	signal_send_kernel(leader, SIGHUP);

@@ -3,17 +3,23 @@
 #include "sentry/fs/host/operations.h"
 
 static struct gofer_terms terms;
+static bool greeted;
 static uint64_t bytes_written;
 
 int host_greet_gofer(void)
 {
-	static bool greeted;
 	static int events = -1;
 	struct gofer_call call = { GOFER_HELLO, GOFER_REPLY(&terms), .fd = &events };
 
 	if (!greeted)
 		greeted = gofer_call(&call) == 0;
 	return events;
+}
+
+bool host_learn_terms(void)
+{
+	host_greet_gofer();
+	return greeted;
 }
 
 /* Joins them with spaces. What is left out is marked, since a person may decide by the rest. */

@@ -5,6 +5,8 @@
 
 /* May block. Greets the gofer, once. Returns its inotify descriptor, or -1. */
 int host_greet_gofer(void);
+/* May block. The same; false if that fails, and then no guest may run. */
+bool host_learn_terms(void);
 
 /*
  * May block, even for the user's answer. `arguments` are strings end to end, or NULL for a dynamic

@@ -101,23 +101,28 @@ static int copy_content(struct task *task, struct dentry *lower, struct file *ou
 	return 0;
 }
 
-/* The upper layer keeps those that it can, as cp(1) does. */
-static void copy_xattrs(struct task *task, struct dentry *lower, struct dentry *copy)
+/* The upper layer keeps those that it can, as cp(1) does; but none is lost for want of memory. */
+static int copy_xattrs(struct task *task, struct dentry *lower, struct dentry *copy)
 {
 	const struct inode_ops *from = lower->inode->ops;
 	scoped_free char *names = NULL;
 	scoped_free char *value = NULL;
 	ssize_t size = from->list_xattrs(task, lower, NULL, 0);
 
-	if (size <= 0 || !(names = zalloc(size + 1)) || !(value = malloc(XATTR_SIZE_MAX)))
-		return;
-	size = from->list_xattrs(task, lower, names, size);
-	for (const char *name = names; name < names + size; name += strlen(name) + 1) {
-		ssize_t length = from->get_xattr(task, lower, name, value, XATTR_SIZE_MAX);
-
-		if (length >= 0)
-			layer_set_xattr(task, copy, name, value, length, 0);
+	if (size > 0) {
+		if (!(names = zalloc(size + 1)) || !(value = malloc(XATTR_SIZE_MAX)))
+			return -ENOMEM;
+		size = from->list_xattrs(task, lower, names, size);
 	}
+	for (ssize_t at = 0; at < size; at += strlen(names + at) + 1) {
+		ssize_t result = from->get_xattr(task, lower, names + at, value, XATTR_SIZE_MAX);
+
+		if (result >= 0)
+			result = layer_set_xattr(task, copy, names + at, value, result, 0);
+		if (result == -ENOMEM)
+			return -ENOMEM;
+	}
+	return size == -ENOMEM ? -ENOMEM : 0;
 }
 
 static int copy_attributes(struct task *task, struct dentry *lower, struct dentry *copy, bool whole)
@@ -131,8 +136,8 @@ static int copy_attributes(struct task *task, struct dentry *lower, struct dentr
 		.mtime = attr->mtime,
 	};
 
-	if (S_ISREG(attr->mode) || S_ISDIR(attr->mode))
-		copy_xattrs(task, lower, copy);
+	if ((S_ISREG(attr->mode) || S_ISDIR(attr->mode)) && copy_xattrs(task, lower, copy))
+		return -ENOMEM;
 	return layer_change(task, copy, &change);
 }
 

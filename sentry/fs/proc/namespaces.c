@@ -89,7 +89,8 @@ static const struct file_ops namespace_ops = { .ioctl = namespace_ioctl };
 static const struct path *find_namespace(const struct task_view *view)
 {
 	return namespace_path(view->node->inode.fs,
-			      (view->node->kind - proc_namespace_links) % KIND_COUNT);
+			      (view->node->kind - proc_namespace_links) % KIND_COUNT)
+		       ?: err_ptr(-ENOMEM);
 }
 
 const struct task_entry proc_namespace_links[] = {

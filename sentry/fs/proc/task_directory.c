@@ -315,8 +315,8 @@ static int magic_follow(struct task *task, struct dentry *link, struct path *res
 	const struct path *path =
 		target ? node->kind->leads_to(&(struct task_view){ task, target, node }) : NULL;
 
-	if (!path)
-		return -ENOENT;
+	if (is_err_or_null(path))
+		return path ? ptr_err(path) : -ENOENT;
 	*result = path_get(path);
 	return 0;
 }

@@ -21,7 +21,7 @@ struct task_entry {
 	const char *fixed;
 	/* Or a file of another kind, whose `private` is the exec_count at which it was opened. */
 	const struct file_ops *file_ops;
-	/* A magic link: where it leads, or NULL. Not a reference. */
+	/* A magic link: where it leads, NULL or an error pointer. Not a reference. */
 	const struct path *(*leads_to)(const struct task_view *view);
 
 	/* A directory has one of these. */
