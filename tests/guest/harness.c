@@ -1,4 +1,3 @@
-/* Runs the guest tests whose file or name starts with an argument, or all of them. */
 #include "tests/guest/harness.h"
 
 #include <fcntl.h>
@@ -6,24 +5,15 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 enum {
-	LIMIT_SECONDS = 30,
-	REASON_MAX = 512,
 	FILE_MAX = 1 << 18
 };
 
-extern const struct test *const __start_guest_tests[], *const __stop_guest_tests[];
 const char *test_program;
-
-/* Shared memory, so that a test may close every descriptor. */
-static struct verdict {
-	bool failed, skipped;
-	char reason[REASON_MAX];
-} * verdict;
+struct verdict *verdict;
 
 void test_fail(const char *file, int line, const char *format, ...)
 {
@@ -88,11 +78,7 @@ const char *read_file(const char *path)
 	return content;
 }
 
-static void on_alarm(int signo)
-{
-}
-
-static void run_isolated(const struct test *test)
+void test_isolate(const struct test *test)
 {
 	char directory[NAME_MAX];
 
@@ -102,47 +88,9 @@ static void run_isolated(const struct test *test)
 	umask(022);
 	OK(mkdir(directory, 0755));
 	OK(chdir(directory));
-	test->run();
-	_exit(0);
 }
 
-static bool run_test(const struct test *test)
-{
-	int status = 0;
-
-	verdict = OK(mmap(NULL, sizeof(*verdict), PROT_READ | PROT_WRITE,
-			  MAP_SHARED | MAP_ANONYMOUS, -1, 0));
-
-	pid_t child = SPAWN(run_isolated(test));
-
-	alarm(LIMIT_SECONDS);
-
-	bool ended = waitpid(child, &status, 0) == child;
-
-	alarm(0);
-	kill(-child, SIGKILL);
-	while (waitpid(-child, NULL, 0) > 0)
-		;
-
-	bool passed = ended && !status && !verdict->failed;
-
-	if (verdict->failed)
-		printf("FAIL %s: %s\n", test->name, verdict->reason);
-	else if (!ended)
-		printf("FAIL %s: still running after %d s\n", test->name, LIMIT_SECONDS);
-	else if (status)
-		printf("FAIL %s: wait status %#x\n", test->name, status);
-	else if (verdict->skipped)
-		printf("SKIP %s: %s\n", test->name, verdict->reason);
-	else
-		printf("PASS %s\n", test->name);
-	fflush(stdout);
-	munmap(verdict, sizeof(*verdict));
-	verdict = NULL;
-	return passed;
-}
-
-static bool is_wanted(const struct test *test, char **prefixes)
+bool test_is_wanted(const struct test *test, char **prefixes)
 {
 	if (!*prefixes)
 		return true;
@@ -153,21 +101,13 @@ static bool is_wanted(const struct test *test, char **prefixes)
 	return false;
 }
 
-int main(int argc, char **argv)
+void test_begin_program(int argc, char **argv)
 {
-	bool as_helper = argc > 2 && !strcmp(argv[1], "--helper"), passed = true;
-
 	test_program = realpath(argv[0], NULL);
-	if (!as_helper)
-		sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
-	for (const struct test *const *test = __start_guest_tests; test < __stop_guest_tests;
-	     test++) {
-		if (as_helper && (*test)->helper && !strcmp((*test)->name, argv[2]))
-			return (*test)->helper(argc - 2, argv + 2);
-		if (!as_helper && (*test)->run && is_wanted(*test, argv + 1))
-			passed &= run_test(*test);
-	}
-	if (as_helper)
-		FAIL("no helper is named %s", argv[2]);
-	return !passed;
+	if (argc < 3 || strcmp(argv[1], "--helper") != 0)
+		return;
+	for_each_test(test)
+		if ((*test)->helper && !strcmp((*test)->name, argv[2]))
+			exit((*test)->helper(argc - 2, argv + 2));
+	FAIL("no helper is named %s", argv[2]);
 }

@@ -99,3 +99,25 @@ void await_sleep(pid_t tid);
 int create_file(const char *path, const char *text);
 /* Gives a file's content, in a buffer that the next call reuses. */
 const char *read_file(const char *path);
+
+/* The rest is for a program that runs tests. */
+
+#define REASON_MAX 512
+
+/* In shared memory, so that a test may close every descriptor. */
+extern struct verdict {
+	bool failed, skipped;
+	char reason[REASON_MAX];
+} * verdict;
+
+extern const struct test *const __start_guest_tests[], *const __stop_guest_tests[];
+#define for_each_test(test)                                                                   \
+	for (const struct test *const *test = __start_guest_tests; test < __stop_guest_tests; \
+	     test++)
+
+/* Does not return if the arguments name a helper. */
+void test_begin_program(int argc, char **argv);
+/* True if its file or name starts with one of the prefixes, or there are none. */
+bool test_is_wanted(const struct test *test, char **prefixes);
+/* Gives the calling process a session and a directory of its own. */
+void test_isolate(const struct test *test);
