@@ -108,6 +108,13 @@ size_t platform_write_later(struct platform_thread *thread, guest_addr to, const
 	return platform_write(thread, to, from, size);
 }
 
+void platform_forecast(struct platform_thread *thread, const struct forecast *forecast,
+		       const void *content)
+{
+	if (platform_ops->forecast)
+		platform_ops->forecast(thread, forecast, content);
+}
+
 void platform_settle(struct platform_thread *thread)
 {
 	if (platform_ops->settle)

@@ -106,6 +106,8 @@ struct platform_event {
 	enum platform_event_kind kind;
 	unsigned traps; /* how often of late this syscall came by the slow way, which a patch avoids
 			 */
+	bool had_forecast;
+	struct forecast_use forecast_use; /* no more than it offered */
 	struct {
 		int signo, code; /* SIGSEGV, SIGBUS, SIGFPE, SIGILL or SIGTRAP, and its si_code */
 		guest_addr address;
@@ -143,6 +145,13 @@ int platform_set_fpu(struct platform_thread *thread, const void *state);
 /* Lets the stub answer these families of calls (SHORTCUT_*). A new thread has none. */
 void platform_set_shortcuts(struct platform_thread *thread, unsigned shortcuts,
 			    const struct platform_identity *identity);
+
+/*
+ * Server. Lets the stub answer from `forecast` during the next platform_run(), which must follow
+ * with no block in between. A platform may ignore it.
+ */
+void platform_forecast(struct platform_thread *thread, const struct forecast *forecast,
+		       const void *content);
 
 /* Mappings. The caller picks every address, and makes one change to a space at a time. */
 

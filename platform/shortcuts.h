@@ -4,13 +4,42 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 /* Each is a family of syscalls. */
 enum shortcut {
 	SHORTCUT_IDENTITY = 1 << 0,
+	SHORTCUT_FORECAST = 1 << 2,
 };
 
 struct platform_identity {
 	uint32_t pid, tid, ppid, uid, euid, gid, egid;
+};
+
+enum forecast_kind {
+	FORECAST_CLOSE = 1 << 0,
+	FORECAST_STAT = 1 << 1,
+	FORECAST_CONTENT = 1 << 2, /* the file's first bytes; its position is 0 */
+	FORECAST_END = 1 << 3,	   /* there are no more */
+};
+
+#define FORECAST_CONTENT_MAX 0x8000
+/* In cycles, or some 60 us: how long what was learnt of a file may stand for the present. */
+#define FORECAST_LIFETIME 200000
+
+/* Answers for calls on one descriptor. They last until the guest next stops. */
+struct forecast {
+	uint32_t kinds;
+	int fd;
+	uint64_t made_at; /* by the time-stamp counter */
+	uint32_t content_length;
+	struct stat stat;
+};
+
+/* What the stub has answered from a forecast. */
+struct forecast_use {
+	uint32_t position, reads, bytes_read;
+	uint8_t statted, closed;
 };

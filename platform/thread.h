@@ -63,6 +63,8 @@ struct platform_ops {
 	void (*settle)(struct platform_thread *thread);
 	void (*set_shortcuts)(struct platform_thread *thread, unsigned shortcuts,
 			      const struct platform_identity *identity);
+	void (*forecast)(struct platform_thread *thread, const struct forecast *forecast,
+			 const void *content);
 	void (*set_idle)(struct platform_thread *thread, bool idle);
 	/* In place of set_idle and a plain sleep. */
 	bool (*sleep)(struct platform_thread *thread, struct sleeper *sleeper,

@@ -31,6 +31,7 @@ static long open_descriptor(struct task *task, int dirfd, guest_addr path, int f
 		return ptr_err(file);
 	}
 	fd_fill(task->files, fd, file, flags & O_CLOEXEC);
+	forecast_follow(task, fd);
 	return fd;
 }
 

@@ -10,25 +10,9 @@
 
 static int put_stat(struct task *task, const struct path *path, guest_addr to)
 {
-	const struct attributes *attr = &path_inode(path)->attr;
-	int error = vfs_refresh(task, path);
-	struct stat stat = {
-		.st_dev = attr->device,
-		.st_ino = attr->number,
-		.st_nlink = attr->links,
-		.st_mode = attr->mode,
-		.st_uid = attr->uid,
-		.st_gid = attr->gid,
-		.st_rdev = attr->rdev,
-		.st_size = attr->size,
-		.st_blksize = attr->block_size,
-		.st_blocks = attr->blocks,
-		.st_atim = attr->atime,
-		.st_mtim = attr->mtime,
-		.st_ctim = attr->ctime,
-	};
+	struct stat stat;
 
-	return error ?: put_guest(task, to, &stat);
+	return vfs_stat(task, path, &stat) ?: put_guest(task, to, &stat);
 }
 
 static int find_for_stat(struct task *task, int dirfd, guest_addr name, int flags,

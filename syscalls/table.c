@@ -45,10 +45,13 @@ unsigned syscall_shortcuts(const struct task *task)
 	static const struct {
 		uint16_t shortcut, number;
 	} answered[] = {
-		{ SHORTCUT_IDENTITY, SYS_getpid },  { SHORTCUT_IDENTITY, SYS_gettid },
-		{ SHORTCUT_IDENTITY, SYS_getppid }, { SHORTCUT_IDENTITY, SYS_getuid },
-		{ SHORTCUT_IDENTITY, SYS_geteuid }, { SHORTCUT_IDENTITY, SYS_getgid },
-		{ SHORTCUT_IDENTITY, SYS_getegid },
+		{ SHORTCUT_IDENTITY, SYS_getpid },     { SHORTCUT_IDENTITY, SYS_gettid },
+		{ SHORTCUT_IDENTITY, SYS_getppid },    { SHORTCUT_IDENTITY, SYS_getuid },
+		{ SHORTCUT_IDENTITY, SYS_geteuid },    { SHORTCUT_IDENTITY, SYS_getgid },
+		{ SHORTCUT_IDENTITY, SYS_getegid },    { SHORTCUT_FORECAST, SYS_fstat },
+		{ SHORTCUT_FORECAST, SYS_newfstatat }, { SHORTCUT_FORECAST, SYS_read },
+		{ SHORTCUT_FORECAST, SYS_pread64 },    { SHORTCUT_FORECAST, SYS_lseek },
+		{ SHORTCUT_FORECAST, SYS_close },
 	};
 	unsigned allowed = tracing ? 0 : ~0U;
 

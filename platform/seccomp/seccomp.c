@@ -91,6 +91,9 @@ void seccomp_take_event(struct seccomp_thread *thread, struct user_regs_struct *
 	const struct channel *shared = thread->channel.shared;
 
 	fetch_registers(thread, regs);
+	event->had_forecast = thread->forecast_kinds;
+	if (event->had_forecast)
+		event->forecast_use = forecast_withdraw(thread);
 	counters.calls_answered_in_stub += READ_ONCE(shared->calls_answered);
 	switch (READ_ONCE(shared->event)) {
 	case STUB_PATCHED_CALL:
@@ -275,5 +278,6 @@ const struct platform_ops seccomp_ops = {
 	.before_copy = seccomp_before_copy,
 	.settle = seccomp_settle,
 	.set_shortcuts = seccomp_set_shortcuts,
+	.forecast = seccomp_forecast,
 	.set_idle = handoff_set_idle,
 };

@@ -66,6 +66,7 @@ struct seccomp_thread {
 	bool interrupted;		    /* since that order */
 	struct user_regs_struct shown_regs; /* as they stand in the channel */
 	struct handoff handoff;
+	unsigned forecast_kinds, forecast_length; /* of what the stub has been offered */
 
 	/* The order being put together. */
 	unsigned step_count, late_write_count, input_count;
@@ -157,6 +158,11 @@ size_t seccomp_read_ahead(struct platform_thread *base, void *to, guest_addr fro
 bool seccomp_write_later(struct platform_thread *base, guest_addr to, const void *from,
 			 size_t size);
 void seccomp_before_copy(struct platform_thread *base, guest_addr start, size_t size, bool write);
+
+void seccomp_forecast(struct platform_thread *base, const struct forecast *forecast,
+		      const void *content);
+/* Ends the forecast, and says what the stub claims to have taken of it. */
+struct forecast_use forecast_withdraw(struct seccomp_thread *thread);
 
 /* handoff.c */
 

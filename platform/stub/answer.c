@@ -11,8 +11,9 @@ static bool answer_identity(struct channel *channel, uint32_t value)
 bool stub_answer(struct channel *channel)
 {
 	const struct platform_identity *identity = &channel->identity;
+	const struct user_regs_struct *regs = &channel->regs;
 
-	switch (channel->regs.rax) {
+	switch (regs->rax) {
 	case SYS_getpid:
 		return answer_identity(channel, identity->pid);
 	case SYS_gettid:
@@ -27,6 +28,18 @@ bool stub_answer(struct channel *channel)
 		return answer_identity(channel, identity->gid);
 	case SYS_getegid:
 		return answer_identity(channel, identity->egid);
+	case SYS_fstat:
+		return stub_answer_fstat(channel, regs->rdi, regs->rsi);
+	case SYS_newfstatat:
+		return stub_answer_fstatat(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10);
+	case SYS_read:
+		return stub_answer_read(channel, regs->rdi, regs->rsi, regs->rdx);
+	case SYS_pread64:
+		return stub_answer_pread(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10);
+	case SYS_lseek:
+		return stub_answer_lseek(channel, regs->rdi, regs->rsi, regs->rdx);
+	case SYS_close:
+		return stub_answer_close(channel, regs->rdi);
 	}
 	return false;
 }

@@ -52,6 +52,15 @@ static inline bool stub_return(struct channel *channel, long result)
 	return true;
 }
 
+/* forecast.c */
+
+bool stub_answer_fstat(struct channel *channel, int fd, uint64_t to);
+bool stub_answer_fstatat(struct channel *channel, int fd, uint64_t path, uint64_t to, int flags);
+bool stub_answer_read(struct channel *channel, int fd, uint64_t to, size_t size);
+bool stub_answer_pread(struct channel *channel, int fd, uint64_t to, size_t size, off_t offset);
+bool stub_answer_lseek(struct channel *channel, int fd, off_t offset, int whence);
+bool stub_answer_close(struct channel *channel, int fd);
+
 /* inputs.c */
 
 void stub_copy_inputs(struct channel *channel, uint64_t number);

@@ -15,6 +15,29 @@ int vfs_refresh(struct task *task, const struct path *path)
 	return ops->refresh ? ops->refresh(task, path->dentry) : 0;
 }
 
+int vfs_stat(struct task *task, const struct path *path, struct stat *stat)
+{
+	const struct attributes *attr = &path_inode(path)->attr;
+	int error = vfs_refresh(task, path);
+
+	*stat = (struct stat){
+		.st_dev = attr->device,
+		.st_ino = attr->number,
+		.st_nlink = attr->links,
+		.st_mode = attr->mode,
+		.st_uid = attr->uid,
+		.st_gid = attr->gid,
+		.st_rdev = attr->rdev,
+		.st_size = attr->size,
+		.st_blksize = attr->block_size,
+		.st_blocks = attr->blocks,
+		.st_atim = attr->atime,
+		.st_mtim = attr->mtime,
+		.st_ctim = attr->ctime,
+	};
+	return error;
+}
+
 ssize_t vfs_readlink(struct task *task, const struct path *path, char *buffer, size_t size)
 {
 	struct inode *inode = path_inode(path);

@@ -49,6 +49,8 @@ struct file_ops {
 	 * mtime. An appending write leaves io->offset at the new end.
 	 */
 	bool seekable;
+	/* It may be read ahead of time and closed late, to no effect. See forecast.c. */
+	bool foreseeable;
 
 	ssize_t (*read)(struct task *task, struct file *file, struct file_io *io);
 	ssize_t (*write)(struct task *task, struct file *file, struct file_io *io);
@@ -176,6 +178,7 @@ static inline unsigned file_poll(struct file *file)
 	return file->ops->poll ? file->ops->poll(file) : POLL_ALWAYS_READY;
 }
 
+bool file_read_sets_atime(const struct file *file);
 /* Updates an in-memory file's atime as its mount asks. Reads do this by themselves. */
 void file_accessed(struct file *file);
 

@@ -18,22 +18,25 @@ static bool is_before(struct timespec a, struct timespec b)
 	return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
 }
 
+bool file_read_sets_atime(const struct file *file)
+{
+	const struct attributes *attr = &file->inode->attr;
+	unsigned flags = file->path.mount->flags;
+	/* The host keeps its own files' times, as a rule by relatime. */
+	bool relatime = (flags & MOUNT_RELATIME) || !file->inode->fs->type->in_memory;
+
+	if ((file->flags & O_NOATIME) || (flags & (MOUNT_NO_ATIME | MOUNT_READ_ONLY)) ||
+	    ((flags & MOUNT_NO_DIRECTORY_ATIME) && S_ISDIR(attr->mode)))
+		return false;
+	return !relatime || !is_before(attr->mtime, attr->atime) ||
+	       !is_before(attr->ctime, attr->atime) ||
+	       inode_now().tv_sec - RELATIME_SECONDS >= attr->atime.tv_sec;
+}
+
 void file_accessed(struct file *file)
 {
-	struct attributes *attr = &file->inode->attr;
-	unsigned flags = file->path.mount->flags;
-	struct timespec now;
-
-	if (!file->inode->fs->type->in_memory || (file->flags & O_NOATIME) ||
-	    (flags & (MOUNT_NO_ATIME | MOUNT_READ_ONLY)) ||
-	    ((flags & MOUNT_NO_DIRECTORY_ATIME) && S_ISDIR(attr->mode)))
-		return;
-	now = inode_now();
-	if ((flags & MOUNT_RELATIME) && is_before(attr->mtime, attr->atime) &&
-	    is_before(attr->ctime, attr->atime) &&
-	    now.tv_sec - RELATIME_SECONDS < attr->atime.tv_sec)
-		return;
-	attr->atime = now;
+	if (file->inode->fs->type->in_memory && file_read_sets_atime(file))
+		file->inode->attr.atime = inode_now();
 }
 
 /* A device may block for ever, and its position means nothing, so it is not locked. */
@@ -161,6 +164,8 @@ ssize_t file_read(struct task *task, struct file *file, struct guest_iov *to, of
 		file_accessed(file);
 	if (result > 0)
 		notify_file(file, IN_ACCESS);
+	task->usage.read_calls++;
+	task->usage.bytes_read += max(result, 0L);
 	return result;
 }
 
@@ -198,6 +203,8 @@ ssize_t file_write(struct task *task, struct file *file, struct guest_iov *from,
 		return result;
 
 	result = transfer(task, file, regular ? write_regular : file->ops->write, &io);
+	task->usage.write_calls++;
+	task->usage.bytes_written += max(result, 0L);
 	if (result <= 0)
 		return result;
 	notify_file(file, IN_MODIFY);

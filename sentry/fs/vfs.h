@@ -37,6 +37,7 @@ int vfs_rename(struct task *task, int old_dirfd, const char *old_name, int new_d
 
 /* Brings path_inode(path)->attr up to date. */
 int vfs_refresh(struct task *task, const struct path *path);
+int vfs_stat(struct task *task, const struct path *path, struct stat *stat);
 /* Returns the length stored, with no terminator. */
 ssize_t vfs_readlink(struct task *task, const struct path *path, char *buffer, size_t size);
 int vfs_statfs(struct task *task, const struct path *path, struct statfs *result);

@@ -96,7 +96,7 @@ struct mm_layout {
 
 /* In bytes. */
 struct mm_usage {
-	size_t total, peak, data, stack, code, locked;
+	size_t total, peak, data, stack, code, locked, shared_writable;
 };
 
 struct mm {

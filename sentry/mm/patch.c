@@ -154,8 +154,9 @@ void patch_forget(struct task *task, guest_addr start, guest_addr end, bool rest
 
 		if (!patch->site.length || (!site_goes && !is_in(patch->trampoline, start, end)))
 			continue;
-		if (restore || !site_goes)
-			rewrite(task, patch, false);
+		/* A jump to a trampoline that has gone would run wild. */
+		if ((restore || !site_goes) && rewrite(task, patch, false))
+			process_kill(task->process, SIGKILL);
 		/* The entry stays, to keep its trampoline from being used again. */
 		patch->site.length = 0;
 		memset(table->counters, 0, sizeof(table->counters));

@@ -49,6 +49,8 @@ static void run_until_event(struct task *task)
 	task->crossings++;
 	platform_run(task->thread, &task->regs, &event);
 	task->crossings++;
+	if (event.had_forecast)
+		forecast_settle(task, &event.forecast_use);
 	switch (event.kind) {
 	case PLATFORM_SYSCALL:
 		if (event.traps && !task->tracee)
@@ -57,6 +59,8 @@ static void run_until_event(struct task *task)
 		/* Patched code finds its channel through gs. */
 		if (unlikely(task->regs.gs_base) && !task->exiting)
 			patch_disable(task);
+		if (!wants_restart(task))
+			forecast_make(task);
 		break;
 	case PLATFORM_FOREIGN_SYSCALL:
 		log_unsupported("32-bit syscalls");

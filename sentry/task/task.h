@@ -5,6 +5,7 @@
 
 #include "base/lock.h"
 #include "platform/platform.h"
+#include "sentry/fs/forecast.h"
 #include "sentry/ipc/futex.h"
 #include "sentry/signal/state.h"
 #include "sentry/task/cred.h"
@@ -109,6 +110,7 @@ struct task {
 
 	struct task_signals signals;
 	struct task_futex futex;
+	struct forecast_history forecast;
 	struct tracee *tracee;
 	struct guest_filter *seccomp;
 	bool intercepted;   /* traced or filtered */

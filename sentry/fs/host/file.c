@@ -187,6 +187,7 @@ static void regular_release(struct file *file)
 
 static const struct file_ops regular_ops = {
 	.seekable = true,
+	.foreseeable = true,
 	.read = regular_read,
 	.write = regular_write,
 	.map = regular_map,

@@ -319,6 +319,7 @@ static void directory_release(struct file *file)
 
 const struct file_ops host_directory_ops = {
 	.seekable = true,
+	.foreseeable = true,
 	.list = directory_list,
 	.sync = directory_sync,
 	.release = directory_release,

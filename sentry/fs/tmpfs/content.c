@@ -359,6 +359,7 @@ static struct host_fd *tmpfs_host_fd(struct file *file)
 
 const struct file_ops tmpfs_file_ops = {
 	.seekable = true,
+	.foreseeable = true,
 	.read = tmpfs_read,
 	.write = tmpfs_write,
 	.seek = tmpfs_seek,
