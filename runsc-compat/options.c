@@ -57,9 +57,9 @@ static const struct flag flags[] = {
 
 static const struct named_value platforms[] = {
 	{ "seccomp", BOOT_PLATFORM_SECCOMP },
-	{ "systrap", BOOT_PLATFORM_DEFAULT },
-	{ "ptrace", BOOT_PLATFORM_PTRACE },
 	{ "notify", BOOT_PLATFORM_NOTIFY },
+	{ "ptrace", BOOT_PLATFORM_PTRACE },
+	{ "systrap", BOOT_PLATFORM_DEFAULT },
 	{ 0 },
 };
 static const struct named_value networks[] = { { "sandbox" }, { "host" }, { "none", true }, { 0 } };
@@ -79,10 +79,16 @@ static unsigned long choose(const char *flag, const char *name, const struct nam
 {
 	const struct named_value *entry = named_value_find(table, name);
 
-	if (!entry)
-		failure_record("--%s cannot be \"%s\"; use %s or %s", flag, name, table[0].name,
-			       table[table[2].name ? 2 : 1].name);
-	return entry ? entry->value : 0;
+	if (entry)
+		return entry->value;
+
+	const char *names = table->name;
+
+	while ((++table)->name)
+		names = arena_printf("%s%s%s", names, table[1].name ? ", " : " or ", table->name)
+				?: names;
+	failure_record("--%s cannot be \"%s\"; use %s", flag, name, names);
+	return 0;
 }
 
 /* Root in a user namespace, as under rootless Podman, is not root on the host. */

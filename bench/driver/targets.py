@@ -25,6 +25,7 @@ LIMIT_SECONDS = 300
 PICKET_MODES = {
     "picket": ["--platform=seccomp"],
     "picket-no-patch": ["--platform=seccomp", "--no-patch"],
+    "picket-notify": ["--platform=notify"],
     "picket-ptrace": ["--platform=ptrace"],
 }
 OTHER_RUNTIMES: dict[str, list[str]] = {

@@ -104,7 +104,7 @@ test_a_bad_command_line_is_refused() {
 	refused 'unknown flag --nope' run --nope box
 	refused 'needs a value' run box --bundle
 	refused 'usage: picket start ID' start
-	refused 'seccomp or ptrace' --platform=kvm list
+	refused 'seccomp, notify, ptrace or systrap' --platform=kvm list
 	refused 'invalid container ID' create ../box
 	refused 'unknown signal' kill box JOY
 	refused '\x1b[2J' $'\e[2J'

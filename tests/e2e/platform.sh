@@ -27,11 +27,13 @@ test_default_platform_falls_back_with_a_warning() {
 	contains "$output" hi
 }
 
-test_seccomp_platform_asked_for_by_name_does_not_fall_back() {
-	exits 125 on_old_host "$PICKET" --platform=seccomp "do" -- true
-	contains "$output" 'needs Linux 5.19'
-	contains "$output" --platform=ptrace
-	equal "$(wc -l <<<"$output")" 1
+test_platform_asked_for_by_name_does_not_fall_back() {
+	for platform in seccomp notify; do
+		exits 125 on_old_host "$PICKET" --platform=$platform "do" -- true
+		contains "$output" "the $platform platform needs Linux 5.19"
+		contains "$output" --platform=ptrace
+		equal "$(wc -l <<<"$output")" 1
+	done
 }
 
 # count_of WORDS: the figure before them in a profile.
@@ -48,12 +50,20 @@ test_hot_sites_are_patched_unless_that_is_off() {
 	(($(count_of 'calls that trapped') > 10000))
 }
 
+test_notify_platform_traps_only_the_calls_that_it_must() {
+	exits 0 picket --profile --platform=notify "do" -- /usr/bin/python3 -Sc 'import os; [os.getppid() for _ in range(5000)]'
+	(($(count_of 'came as notifications') > 5000 && $(count_of 'calls that trapped') < 5000))
+	exits 0 picket --profile --platform=notify "do" -- /usr/bin/python3 -Sc 'import os; [os.umask(0) for _ in range(5000)]'
+	(($(count_of 'came as notifications') < 5000 && $(count_of 'calls that trapped') > 5000))
+	equal "$(count_of 'from patched sites') $(count_of 'answered in the stub')" '0 0'
+}
+
 test_real_programs_run_on_each_platform() {
 	echo '#include <stdio.h>
 		int main(void) { return puts("c") < 0; }' >hello.c
 	printf 'all:\n\tcc -o dynamic hello.c\n\tcc -static -o static hello.c\n\tmusl-gcc -o musl hello.c\n' >Makefile
 	printf '#!/usr/bin/python3\nprint("python")\n' >script && chmod +x script
-	for flag in --platform=seccomp --no-patch --platform=ptrace; do
+	for flag in --platform=seccomp --no-patch --platform=notify --platform=ptrace; do
 		exits 0 picket "$flag" "do" -- bash -ec 'make -s; ./dynamic; ./static; ./musl; ./script
 			node -p "\"node\""; sqlite3 /tmp/db "create table t(a); insert into t values(7); select * from t"
 			cd /tmp; git init -q; git add db; git ls-files'
@@ -63,7 +73,7 @@ test_real_programs_run_on_each_platform() {
 
 test_random_syscalls_leave_the_sentry_standing() {
 	need_root
-	for platform in seccomp ptrace; do
+	for platform in seccomp notify ptrace; do
 		exits 0 timeout "$STEP_LIMIT" "$top/tests/in-container" "$PICKET --platform=$platform" /tests/storm 1 12
 		contains "$output" survived
 	done
