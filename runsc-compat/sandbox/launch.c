@@ -116,6 +116,15 @@ static pid_t start_gofer(struct launch *launch, int gofer_channel)
 	return gofer;
 }
 
+/* Of a gofer that has failed. Only a command line that stays in the foreground can tell. */
+static bool was_killed(pid_t gofer)
+{
+	siginfo_t end;
+
+	return !waitid(P_PID, gofer, &end, WEXITED | WNOWAIT) && end.si_code == CLD_KILLED &&
+	       end.si_status == SIGKILL;
+}
+
 static int guide_gofer(struct launch *launch, int channel)
 {
 	struct container *container = launch->container;
@@ -123,9 +132,11 @@ static int guide_gofer(struct launch *launch, int channel)
 	if (container &&
 	    (container_mark_created(container) || container_set_pid(container, launch->gofer)))
 		return -1;
-	if (reply_await(channel, "the gofer") < 0)
+	if (reply_await(channel, "the gofer") < 0) {
+		launch->namespaces_blameless = was_killed(launch->gofer);
 		return -1;
-	launch->reached_sandbox = true;
+	}
+	launch->namespaces_blameless = true;
 	if (container &&
 	    (hooks_run(container, HOOK_PRESTART) || hooks_run(container, HOOK_CREATE_RUNTIME)))
 		return -1;

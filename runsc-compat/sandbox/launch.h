@@ -21,8 +21,8 @@ struct launch {
 
 	/* Set by sandbox_launch(). */
 	pid_t gofer;
-	int control;	      /* a connection to the sentry */
-	bool reached_sandbox; /* the namespaces worked, whatever failed later */
+	int control;		   /* a connection to the sentry */
+	bool namespaces_blameless; /* whatever failed, it was not the namespaces */
 
 	/* For the children. */
 	int sentry_control, sentry_program, status_file;

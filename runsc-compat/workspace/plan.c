@@ -145,7 +145,7 @@ static int launch_with_what_works(struct plan *plan, struct launch *launch, cons
 		return fail(
 			"cannot enforce --memory or --cpus without a cgroup of your own; log in through systemd, have one delegated to you, or drop the limit");
 	}
-	if (launch->reached_sandbox)
+	if (launch->namespaces_blameless)
 		return -1;
 	/* Hosts forbid namespaces in many ways, some of which show only at the first mount. */
 	log_debug("going on without namespaces: %s", failure_message());
