@@ -263,6 +263,15 @@ static bool is_being_created(const struct container *container)
 	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB);
 }
 
+/* See send_start(). */
+static bool has_started(const struct container *container)
+{
+	scoped_close int mark = open(record_path(container, "created"), O_RDONLY | O_CLOEXEC);
+	struct flock lock = { .l_type = F_WRLCK };
+
+	return mark < 0 || (!fcntl(mark, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK);
+}
+
 enum container_status container_status(const struct container *container)
 {
 	if (!container->pid && is_being_created(container))
@@ -271,8 +280,7 @@ enum container_status container_status(const struct container *container)
 		return CONTAINER_STOPPED;
 	if (cgroup_is_frozen(&container->cgroup))
 		return CONTAINER_PAUSED;
-	return access(record_path(container, "created"), F_OK) ? CONTAINER_RUNNING
-							       : CONTAINER_CREATED;
+	return has_started(container) ? CONTAINER_RUNNING : CONTAINER_CREATED;
 }
 
 int container_load_live(struct container *container, const char *id)
@@ -309,6 +317,20 @@ int container_connect(const struct container *container)
 	return control_connect(container->directory);
 }
 
+/*
+ * We may be killed between any two calls. A lock on the mark that travels with the request, and
+ * that the sentry keeps, outlives us exactly if the request was sent.
+ */
+static int send_start(int control, int mark)
+{
+	struct control_request request = { CONTROL_VERSION, CONTROL_START };
+
+	if (fcntl(mark, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }) ||
+	    send_with_descriptors(control, &request, sizeof(request), &mark, 1))
+		return fail_errno("cannot reach the sandbox");
+	return 0;
+}
+
 int container_start(const struct container *container)
 {
 	const char *path = record_path(container, "created");
@@ -320,13 +342,11 @@ int container_start(const struct container *container)
 	/* Of two that start it at once, only one gets the lock while the mark is there. */
 	if (mark < 0 || flock(mark, LOCK_EX | LOCK_NB) || access(path, F_OK))
 		return fail("cannot start an already running container");
-	/* The mark goes last, so that a `start` that is killed leaves it for another. */
-	if (hooks_run(container, HOOK_START_CONTAINER) ||
-	    (unlink(path) && fail_errno("cannot write to %s", container->directory)) ||
-	    control_notify(control, (struct control_request){ .kind = CONTROL_START })) {
+	if (hooks_run(container, HOOK_START_CONTAINER) || send_start(control, mark)) {
 		container_kill(container);
 		return -1;
 	}
+	unlink(path);
 	return hooks_run(container, HOOK_POSTSTART);
 }
 

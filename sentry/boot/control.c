@@ -154,6 +154,7 @@ static void serve_request(struct poll_watch *watch, unsigned events)
 		return;
 	switch (request->head.kind) {
 	case CONTROL_START:
+		request->fd_count = 0; /* it stays open */
 		entrant_start_init();
 		break;
 	case CONTROL_SIGNAL:

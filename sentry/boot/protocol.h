@@ -42,7 +42,7 @@ enum {
 
 enum control_kind {
 	CONTROL_BOOT,  /* always first. Has a boot_sandbox; gets READY or FAILED */
-	CONTROL_START, /* lets pid 1 run */
+	CONTROL_START, /* lets pid 1 run; may have an empty, read-only file to hold open */
 	CONTROL_EXEC,  /* has a boot_process; gets FAILED, or READY and later EXITED */
 	CONTROL_SIGNAL,
 	CONTROL_SIGNAL_ALL,
