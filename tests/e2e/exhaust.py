@@ -98,6 +98,14 @@ def descriptors():
     os.closerange(first, first + count + 1)
 
 
+def host_descriptors():
+    first = os.open(".", os.O_RDONLY)
+    count, error = until_failure(lambda n: os.open(f"file{n}", os.O_CREAT | os.O_RDWR))
+    print("open", error)
+    os.closerange(first, first + count + 1)
+    print("listed", len(os.listdir()) >= count)
+
+
 def space():
     fd = os.open("big", os.O_CREAT | os.O_RDWR)
     count, error = until_failure(lambda _: os.write(fd, BLOCK) and os.fsync(fd))

@@ -63,6 +63,16 @@ test_descriptors_run_out() {
 	END
 }
 
+# The host's limit on the sentry stands where Linux has its limit for the whole system.
+test_the_sandbox_runs_out_of_host_descriptors() {
+	need_root
+	bundle 'exec python3 -uS /exhaust.py host_descriptors /work'
+	cp "$top/tests/e2e/exhaust.py" rootfs
+	exits 0 timeout "$STEP_LIMIT" prlimit --nofile=512 setpriv --bounding-set -sys_resource \
+		"$PICKET" --root state run box
+	equal "$(xargs <<<"$output")" 'open ENFILE listed True carries on'
+}
+
 fills_up() {
 	meets space "$1" <<-END
 		write ENOSPC whole True

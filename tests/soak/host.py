@@ -28,6 +28,17 @@ class Process(NamedTuple):
     ended: bool
 
 
+def runs(pid):
+    """Unlike the state in /proc, this counts every thread."""
+    try:
+        pidfd = os.pidfd_open(pid)
+    except OSError:
+        return False
+    ended = select.select([pidfd], [], [], 0)[0]
+    os.close(pidfd)
+    return not ended
+
+
 def processes():
     """All but the test itself, with the oldest first."""
     found = []
@@ -36,8 +47,7 @@ def processes():
             name, rest = Path(f"/proc/{pid}/stat").read_text().split("(", 1)[1].rsplit(")", 1)
         except OSError:
             continue
-        state, parent = rest.split()[:2]
-        found.append(Process(pid, name, int(parent), state in "ZX"))
+        found.append(Process(pid, name, int(rest.split()[1]), not runs(pid)))
     return found
 
 

@@ -1,5 +1,6 @@
 """Kills one of a container's processes at a random moment of its life: kills.py COUNT SEED"""
 import collections
+import contextlib
 import json
 import os
 import random
@@ -20,15 +21,19 @@ ADDRESS, PORT = "203.0.114.1", 7000
 STEPS, GUEST_STATUS, KILLED = 12, 5, 128 + signal.SIGKILL
 VICTIMS = "command", "gofer", "sentry", "warden", "clerk"
 # A container is run by one command, or by three as engines do it.
-STAGES = {"run": ("run", "work", "exit"), "create": ("create", "start", "work", "exit", "delete")}
+STAGES = {"do": ("do", "work", "exit"), "run": ("run", "work", "exit"),
+          "create": ("create", "start", "work", "exit", "delete")}
 
-# The rule with a path is there to make the sandbox need certificates.
+POLICY_FILE = os.path.abspath("policy.yaml")
 POLICY = f"""
 version: 1
 audit-log: {os.getcwd()}/work/audit
 network:
-  allow: ["{ADDRESS}:{PORT}", {{host: "{ADDRESS}:443", paths: /}}]
+  allow:
+    - {ADDRESS}:{PORT}
 """
+# It takes a file of certificates, which only a container has a record to keep in.
+INSPECTING_RULE = f'    - {{host: "{ADDRESS}:443", paths: /}}\n'
 
 # It prints each step that worked. Then it calls out with the word that it is given.
 GUEST = f"""
@@ -59,6 +64,25 @@ def words_heard():
         with server.accept()[0] as connection:
             words += connection.makefile().read().split()
     return words
+
+
+def true_status():
+    """Checks `state` against the gofer, which may be on its way out. None if there is no record."""
+    if not os.path.exists("state/box"):
+        return None
+    before = [process.pid for process in host.living()]
+    state = json.loads(host.picket("state", "box"))
+    if state["status"] == "stopped":
+        assert not (host.find("picket-gofer") and os.path.exists("state/box/pid")), state
+    elif state["status"] != "creating":
+        assert state["pid"] in before, state
+    return state["status"]
+
+
+def start_if_created():
+    """After a command was killed. If `state` is true, the guest will now run or be gone."""
+    if true_status() == "created":
+        subprocess.run([*host.PICKET, "start", "box"], capture_output=True)
 
 
 class Life:
@@ -102,29 +126,18 @@ class Life:
         if self.killer.ident:
             self.killer.join()
 
-    def spawn(self, *arguments, stdio=(0, 1)):
-        self.command = os.posix_spawn(
-            host.PICKET[0], [*host.PICKET, "--policy", "policy.yaml", *arguments, "box"],
-            os.environ, file_actions=[
-                (os.POSIX_SPAWN_DUP2, stdio[0], 0), (os.POSIX_SPAWN_DUP2, stdio[1], 1),
-                (os.POSIX_SPAWN_OPEN, 2, "errors", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)])
-        self.enter(arguments[0])
-
-    def check_state(self):
-        """Gives the status. Processes may still be ending, so it looks before and after."""
-        before = host.find("picket-gofer")
-        state = json.loads(host.picket("state", "box"))
-        after = host.find("picket-gofer")
-        if state["status"] == "stopped":
-            assert not after or not Path("state/box/pid").exists(), f"{state}, with a gofer"
-        elif state["status"] != "creating":
-            assert state["pid"] in (before, after) or self.is_ending(state["pid"]), state
-        return state["status"]
-
-    @staticmethod
-    def is_ending(pid):
-        """The first process of a namespace is a zombie for a while before it can be reaped."""
-        return any(process.pid == pid for process in host.processes())
+    def spawn(self, verb, *flags, stdio=()):
+        """Takes over `stdio`."""
+        operands = ["bash", "-c", GUEST] if verb == "do" else ["box"]
+        command = [*host.PICKET, "--policy", POLICY_FILE, verb, *flags, *operands]
+        with open("errors", "a") as errors:
+            self.command = os.posix_spawn(
+                "/usr/bin/env", ["env", "-C", "work" if verb == "do" else ".", *command],
+                os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, fd, number) for number, fd
+                                          in (*enumerate(stdio), (2, errors.fileno()))])
+        self.enter(verb)
+        for fd in stdio:
+            os.close(fd)
 
     def follow_guest(self, output, answer):
         while True:
@@ -138,38 +151,30 @@ class Life:
                 if self.killer.ident:
                     self.await_killer()
                     self.word = "late" if self.hit else "early"
-                    assert self.check_state() in ("running", "stopped")
+                if self.verb == "create":
+                    assert true_status() in ("running", "stopped")
                 self.enter("exit")
-                try:
+                with contextlib.suppress(BrokenPipeError):
                     answer.write(f"{self.word}\n".encode())
-                except BrokenPipeError:
-                    pass
-
-    def start_if_created(self):
-        """After a command was killed. If `state` is true, the guest will now run or be gone."""
-        if os.path.exists("state/box") and self.check_state() == "created":
-            subprocess.run([*host.PICKET, "start", "box"], capture_output=True)
 
     def run_in_foreground(self, stdio, output, answer):
-        self.spawn("run", stdio=stdio)
-        yield
+        self.spawn(self.verb, stdio=stdio)
         if (self.victim, self.stage) == ("command", "run"):
             self.await_killer()
-            self.start_if_created()
+            start_if_created()
         self.follow_guest(output, answer)
         self.status = host.reap(self.command)
 
     def run_as_engine(self, stdio, output, answer):
         self.spawn("create", "--pid-file", "work/pid", stdio=stdio)
-        yield
         if host.reap(self.command):
             return
         self.spawn("start")
         if host.reap(self.command) == KILLED:
-            self.start_if_created()
+            start_if_created()
         self.follow_guest(output, answer)
         self.status = host.reap(int(Path("work/pid").read_text()))
-        assert self.check_state() == "stopped"
+        assert true_status() == "stopped"
         recorded = json.loads(host.picket("wait", "box"))["exitStatus"]
         assert recorded == self.status or self.victim == "gofer", recorded
         self.spawn("delete")
@@ -179,19 +184,17 @@ class Life:
         shutil.rmtree("work")
         os.mkdir("work")
         Path("errors").write_text("")
+        Path(POLICY_FILE).write_text(POLICY + INSPECTING_RULE * (self.verb != "do"))
         (guest_input, answer), (output, guest_output) = os.pipe(), os.pipe()
         with open(output, "rb", 0) as output, open(answer, "wb", 0) as answer:
-            run = self.run_in_foreground if self.verb == "run" else self.run_as_engine
-            for _ in run((guest_input, guest_output), output, answer):
-                os.close(guest_input)
-                os.close(guest_output)
+            run = self.run_as_engine if self.verb == "create" else self.run_in_foreground
+            run((guest_input, guest_output), output, answer)
         self.began["over"] = time.monotonic()
         self.await_killer()
-        if os.path.exists("state/box"):
-            self.check_state()
+        true_status()
         host.picket("delete", "--force", "box")
-        # What a `create` began before it could record it has to end by itself.
-        if not self.said:
+        # A process that no record names has to end by itself.
+        if self.verb == "do" or not self.said:
             host.reap_orphans()
         host.check_nothing_is_left()
         self.check_status()
@@ -232,7 +235,6 @@ def calibrate():
 
 
 def main(count, seed):
-    Path("policy.yaml").write_text(POLICY)
     host.configure("box", GUEST)
     calibrate()
     choices, hits = random.Random(seed), collections.Counter()
