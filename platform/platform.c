@@ -117,6 +117,11 @@ int platform_set_fpu(struct platform_thread *thread, const void *state)
 	return platform_ops->set_fpu(thread, state ?: fpu_initial_state());
 }
 
+struct epoll_backlog *platform_epoll_backlog(struct platform_thread *thread)
+{
+	return platform_ops->epoll_backlog ? platform_ops->epoll_backlog(thread) : NULL;
+}
+
 void platform_set_shortcuts(struct platform_thread *thread, unsigned shortcuts,
 			    const struct platform_identity *identity)
 {

@@ -153,6 +153,9 @@ void platform_set_shortcuts(struct platform_thread *thread, unsigned shortcuts,
 void platform_forecast(struct platform_thread *thread, const struct forecast *forecast,
 		       const void *content);
 
+/* It is in the channel, so trust none of it. NULL on a platform whose stubs answer nothing. */
+struct epoll_backlog *platform_epoll_backlog(struct platform_thread *thread);
+
 /* Mappings. The caller picks every address, and makes one change to a space at a time. */
 
 enum platform_change_kind {

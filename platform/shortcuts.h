@@ -6,12 +6,14 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 
 /* Each is a family of syscalls. */
 enum shortcut {
 	SHORTCUT_IDENTITY = 1 << 0,
 	SHORTCUT_FORECAST = 1 << 2,
+	SHORTCUT_EPOLL = 1 << 3,
 };
 
 struct platform_identity {
@@ -42,4 +44,21 @@ struct forecast {
 struct forecast_use {
 	uint32_t position, reads, bytes_read;
 	uint8_t statted, closed;
+};
+
+#define EPOLL_BACKLOG_FDS 1024
+#define EPOLL_BACKLOG_CHANGES 8
+
+struct epoll_change {
+	uint16_t operation, fd;
+	struct epoll_event event;
+};
+
+/* The epoll_ctl() calls that a stub has answered since it last stopped, and what it went by. */
+struct epoll_backlog {
+	int epoll_fd;
+	uint32_t count;
+	struct epoll_change changes[EPOLL_BACKLOG_CHANGES];
+	uint64_t known[EPOLL_BACKLOG_FDS / 64]; /* the descriptors that it may answer for */
+	uint64_t watched[EPOLL_BACKLOG_FDS / 64];
 };

@@ -65,6 +65,7 @@ struct platform_ops {
 			      const struct platform_identity *identity);
 	void (*forecast)(struct platform_thread *thread, const struct forecast *forecast,
 			 const void *content);
+	struct epoll_backlog *(*epoll_backlog)(struct platform_thread *thread);
 	void (*set_idle)(struct platform_thread *thread, bool idle);
 	/* In place of set_idle and a plain sleep. */
 	bool (*sleep)(struct platform_thread *thread, struct sleeper *sleeper,

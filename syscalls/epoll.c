@@ -36,7 +36,12 @@ static long sys_epoll_ctl(struct task *task, int epoll_fd, int operation, int fd
 		return -EFAULT;
 	if (!file || !target)
 		return -EBADF;
-	return epoll_control(file, operation, target, fd, event);
+
+	int error = epoll_control(file, operation, target, fd, event);
+
+	if (!error)
+		epoll_shortcut_learn(task, epoll_fd, fd);
+	return error;
 }
 SYSCALL(epoll_ctl, FD, INT, FD, PTR);
 

@@ -70,6 +70,7 @@ static long sys_pidfd_getfd(struct task *task, int pidfd, int fd, unsigned flags
 		return -EPERM;
 	if (!target->files)
 		return -ESRCH;
+	epoll_shortcut_revoke(target);
 	return fd_install(task, fd_get_any(target->files, fd) ?: err_ptr(-EBADF), true);
 }
 SYSCALL(pidfd_getfd, FD, INT, HEX);

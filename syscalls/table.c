@@ -51,7 +51,7 @@ unsigned syscall_shortcuts(const struct task *task)
 		{ SHORTCUT_IDENTITY, SYS_getegid },    { SHORTCUT_FORECAST, SYS_fstat },
 		{ SHORTCUT_FORECAST, SYS_newfstatat }, { SHORTCUT_FORECAST, SYS_read },
 		{ SHORTCUT_FORECAST, SYS_pread64 },    { SHORTCUT_FORECAST, SYS_lseek },
-		{ SHORTCUT_FORECAST, SYS_close },
+		{ SHORTCUT_FORECAST, SYS_close },      { SHORTCUT_EPOLL, SYS_epoll_ctl },
 	};
 	unsigned allowed = tracing ? 0 : ~0U;
 

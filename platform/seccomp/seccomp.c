@@ -262,6 +262,11 @@ static void seccomp_set_shortcuts(struct platform_thread *base, unsigned shortcu
 	__atomic_store_n(&shared->shortcuts, shortcuts, __ATOMIC_RELEASE);
 }
 
+static struct epoll_backlog *seccomp_epoll_backlog(struct platform_thread *base)
+{
+	return &to_seccomp(base)->channel.shared->epoll;
+}
+
 const struct platform_ops seccomp_ops = {
 	.init = handoff_init,
 	.create = seccomp_create,
@@ -279,5 +284,6 @@ const struct platform_ops seccomp_ops = {
 	.settle = seccomp_settle,
 	.set_shortcuts = seccomp_set_shortcuts,
 	.forecast = seccomp_forecast,
+	.epoll_backlog = seccomp_epoll_backlog,
 	.set_idle = handoff_set_idle,
 };

@@ -100,7 +100,7 @@ struct stub_input {
 #define STUB_INPUTS_MAX 4
 #define STUB_TRAP_SAMPLING 7 /* a prime, so that few loops keep in step with it */
 #define STUB_COPY_MAX 0x4000 /* past this, one process_vm call beats copying twice */
-#define CHANNEL_DATA_OFFSET 0x840
+#define CHANNEL_DATA_OFFSET 0xa00
 #define CHANNEL_DATA_SIZE (CHANNEL_SIZE - CHANNEL_STACK_SIZE - CHANNEL_DATA_OFFSET)
 
 #define own_cache_line __attribute__((aligned(64)))
@@ -139,6 +139,7 @@ struct channel {
 	struct forecast_use forecast_use;
 	uint32_t content_offset; /* in data */
 	struct forecast forecast;
+	struct epoll_backlog epoll own_cache_line;
 	struct stub_step steps[STUB_STEPS_MAX];
 	uint8_t data[CHANNEL_DATA_SIZE] own_cache_line;
 	uint8_t stack[CHANNEL_STACK_SIZE];

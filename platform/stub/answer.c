@@ -40,6 +40,8 @@ bool stub_answer(struct channel *channel)
 		return stub_answer_lseek(channel, regs->rdi, regs->rsi, regs->rdx);
 	case SYS_close:
 		return stub_answer_close(channel, regs->rdi);
+	case SYS_epoll_ctl:
+		return stub_answer_epoll_ctl(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10);
 	}
 	return false;
 }

@@ -61,6 +61,11 @@ bool stub_answer_pread(struct channel *channel, int fd, uint64_t to, size_t size
 bool stub_answer_lseek(struct channel *channel, int fd, off_t offset, int whence);
 bool stub_answer_close(struct channel *channel, int fd);
 
+/* epoll.c */
+
+bool stub_answer_epoll_ctl(struct channel *channel, int epoll_fd, int operation, unsigned fd,
+			   uint64_t event);
+
 /* inputs.c */
 
 void stub_copy_inputs(struct channel *channel, uint64_t number);

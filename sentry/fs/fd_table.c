@@ -64,8 +64,10 @@ struct fd_table *fd_table_copy(const struct fd_table *table)
 }
 
 /* Takes the reference that a descriptor held, with all that any close() ends. */
-static void drop(struct fd_table *table, struct file *file)
+static void drop(struct fd_table *table, int fd, struct file *file)
 {
+	table->removals++;
+	table->last_removed = fd;
 	if (!(file->flags & O_PATH)) {
 		dnotify_close(table, file);
 		locks_drop_owner(file->inode, table);
@@ -80,7 +82,7 @@ int fd_close(struct fd_table *table, int fd)
 	if (!file)
 		return -EBADF;
 	fd_unreserve(table, fd);
-	drop(table, file);
+	drop(table, fd, file);
 	return 0;
 }
 
@@ -196,6 +198,6 @@ int fd_replace(struct fd_table *table, int fd, struct file *file, bool close_on_
 	old = table->slots[fd].file;
 	fd_fill(table, fd, file_get(file), close_on_exec);
 	if (old)
-		drop(table, old);
+		drop(table, fd, old);
 	return fd;
 }

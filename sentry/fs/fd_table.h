@@ -16,6 +16,8 @@ struct fd_table {
 	struct fd_slot *slots;
 	unsigned capacity;
 	unsigned first_free; /* none below it is */
+	uint64_t removals;   /* how often a descriptor has lost its file */
+	int last_removed;
 };
 
 /* NULL without memory. */

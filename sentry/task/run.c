@@ -46,9 +46,13 @@ static void run_until_event(struct task *task)
 {
 	struct platform_event event;
 
+	if (task->epoll_shortcut.open)
+		epoll_shortcut_review(task);
 	task->crossings++;
 	platform_run(task->thread, &task->regs, &event);
 	task->crossings++;
+	if (task->epoll_shortcut.open)
+		epoll_shortcut_settle(task);
 	if (event.had_forecast)
 		forecast_settle(task, &event.forecast_use);
 	switch (event.kind) {

@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "platform/platform.h"
 #include "sentry/fs/forecast.h"
+#include "sentry/fs/poll/epoll_shortcut.h"
 #include "sentry/ipc/futex.h"
 #include "sentry/signal/state.h"
 #include "sentry/task/cred.h"
@@ -111,6 +112,7 @@ struct task {
 	struct task_signals signals;
 	struct task_futex futex;
 	struct forecast_history forecast;
+	struct epoll_shortcut epoll_shortcut;
 	struct tracee *tracee;
 	struct guest_filter *seccomp;
 	bool intercepted;   /* traced or filtered */

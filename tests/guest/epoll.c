@@ -1,5 +1,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "tests/guest/streams.h"
 
@@ -158,4 +160,106 @@ TEST(epoll_wait_is_not_restarted)
 	catch_signal(SIGUSR1, SA_RESTART);
 	ONCE_ASLEEP(kill(getppid(), SIGUSR1));
 	CHECK_ERRNO(epoll_wait(epoll, &event, 1, -1), EINTR);
+}
+
+/* As an event loop does, so that a stub takes the calls over. The file is left unwatched. */
+static int well_used_epoll(int fd)
+{
+	int epoll = OK(epoll_create1(0));
+
+	for (int i = 0; i < 200; i++) {
+		OK(control(epoll, EPOLL_CTL_ADD, fd, EPOLLIN));
+		OK(control(epoll, EPOLL_CTL_DEL, fd, 0));
+	}
+	return epoll;
+}
+
+TEST(a_run_of_changes_keeps_its_order_and_its_errors)
+{
+	int fd = OK(eventfd(1, 0)), epoll = well_used_epoll(fd);
+
+	for (int length = 0; length < 20; length++) {
+		CHECK_ERRNO(control(epoll, EPOLL_CTL_MOD, fd, EPOLLIN), ENOENT);
+		CHECK_ERRNO(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, (void *)8), EFAULT);
+		OK(control(epoll, EPOLL_CTL_ADD, fd, EPOLLIN));
+		for (int i = 1; i <= length; i++)
+			OK(control(epoll, EPOLL_CTL_MOD, fd, i % 2 ? EPOLLOUT : EPOLLIN));
+		CHECK_EQ(next_event(epoll, 0).events, length % 2 ? EPOLLOUT : EPOLLIN);
+		CHECK_ERRNO(control(epoll, EPOLL_CTL_ADD, fd, EPOLLIN), EEXIST);
+		CHECK_ERRNO(control(epoll, EPOLL_CTL_MOD, fd, EPOLLIN | EPOLLEXCLUSIVE), EINVAL);
+		OK(control(epoll, EPOLL_CTL_DEL, fd, 0));
+		CHECK_EQ(next_event(epoll, 0).events, 0);
+	}
+	OK(control(epoll, EPOLL_CTL_ADD, fd, EPOLLIN | EPOLLEXCLUSIVE));
+	CHECK_ERRNO(control(epoll, EPOLL_CTL_MOD, fd, EPOLLIN), EINVAL);
+}
+
+TEST(a_run_of_changes_ends_with_either_descriptor)
+{
+	int fd = OK(eventfd(1, 0)), epoll = well_used_epoll(fd);
+
+	OK(dup2(create_file("file", ""), fd));
+	CHECK_ERRNO(control(epoll, EPOLL_CTL_ADD, fd, EPOLLIN), EPERM);
+
+	fd = OK(eventfd(1, 0));
+	epoll = well_used_epoll(fd);
+	OK(control(epoll, EPOLL_CTL_ADD, fd, EPOLLIN));
+	OK(dup2(OK(epoll_create1(0)), epoll));
+	CHECK_ERRNO(control(epoll, EPOLL_CTL_DEL, fd, 0), ENOENT);
+
+	epoll = well_used_epoll(fd);
+	OK(dup2(fd, 100));
+	OK(dup2(fd, 101));
+	OK(control(epoll, EPOLL_CTL_ADD, 100, EPOLLIN));
+	OK(syscall(SYS_close_range, 100, 101, 0));
+	CHECK_ERRNO(control(epoll, EPOLL_CTL_DEL, 100, 0), EBADF);
+}
+
+/* Makes no syscall while it waits. */
+static void add_and_await(int epoll, int fd, const volatile int *seen)
+{
+	OK(control(epoll, EPOLL_CTL_ADD, fd, EPOLLIN));
+	while (!*seen)
+		continue;
+}
+
+TEST(a_change_is_seen_at_once_by_whoever_else_has_the_epoll)
+{
+	int *seen = mmap(NULL, 2 * sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			 -1, 0);
+	int fd = OK(eventfd(1, 0)), epoll = well_used_epoll(fd);
+	pid_t child = SPAWN(seen[0] = next_event(epoll, -1).events);
+
+	add_and_await(epoll, fd, &seen[0]);
+	CHECK_EQ(reap(child), 0);
+
+	int outer = watching(epoll = well_used_epoll(fd), EPOLLIN);
+
+	child = SPAWN(OK(close(epoll)); seen[1] = next_event(outer, -1).events);
+	await_sleep(child);
+	OK(control(epoll, EPOLL_CTL_ADD, fd, 0));
+	OK(control(epoll, EPOLL_CTL_DEL, fd, 0));
+	add_and_await(epoll, fd, &seen[1]);
+	CHECK_EQ(reap(child), 0);
+}
+
+TEST(a_change_is_seen_by_whoever_takes_the_epoll)
+{
+	volatile int *steps = mmap(NULL, 2 * sizeof(int), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int fd = OK(eventfd(1, 0));
+	pid_t child = SPAWN(int epoll = well_used_epoll(fd);
+			    OK(control(epoll, EPOLL_CTL_ADD, fd, EPOLLIN)); steps[0] = epoll;
+			    while (!steps[1]) continue;
+			    CHECK_ERRNO(control(epoll, EPOLL_CTL_DEL, fd, 0), ENOENT));
+
+	while (!steps[0])
+		usleep(1000);
+
+	int taken =
+		OK(syscall(SYS_pidfd_getfd, OK(syscall(SYS_pidfd_open, child, 0)), steps[0], 0));
+
+	OK(control(taken, EPOLL_CTL_DEL, fd, 0));
+	steps[1] = true;
+	CHECK_EQ(reap(child), 0);
 }

@@ -30,6 +30,10 @@ enum direction {
 struct epoll {
 	struct hash_table watches;
 	struct list ready;
+	struct list
+		spares; /* watches set aside by epoll_reserve(), which count against the limit */
+	unsigned spare_count;
+	uint64_t changes;
 	struct waitq collectors; /* woken one at a time */
 	struct waitq changed;
 	struct list nested[DIRECTIONS]; /* its watches on epolls, and epolls' watches on it */
@@ -220,6 +224,40 @@ static void nest(struct epoll *from, struct nesting *nesting, enum direction way
 	list_append(&from->nested[way], &nesting->link);
 }
 
+static struct watch *watch_allocate(void)
+{
+	if (watch_count >= EPOLL_WATCHES_MAX)
+		return err_ptr(-ENOSPC);
+
+	struct watch *watch = new_object(struct watch);
+
+	watch_count += watch != NULL;
+	return watch ?: err_ptr(-ENOMEM);
+}
+
+static struct watch *take_spare(struct epoll *epoll)
+{
+	struct watch *watch = list_first(&epoll->spares, struct watch, ready_link);
+
+	list_remove(&watch->ready_link);
+	epoll->spare_count--;
+	return watch;
+}
+
+bool epoll_reserve(struct file *file, unsigned count)
+{
+	struct epoll *epoll = file->private;
+
+	for (; epoll->spare_count < count; epoll->spare_count++) {
+		struct watch *watch = watch_allocate();
+
+		if (is_err(watch))
+			return false;
+		list_append(&epoll->spares, &watch->ready_link);
+	}
+	return true;
+}
+
 static int watch_add(struct epoll *epoll, struct file *file, int fd, struct epoll_event event)
 {
 	struct epoll *inner = epoll_of_file(file);
@@ -227,14 +265,11 @@ static int watch_add(struct epoll *epoll, struct file *file, int fd, struct epol
 	if (inner && chain_length(inner, INWARD, epoll) + chain_length(epoll, OUTWARD, inner) >
 			     EPOLL_CHAIN_MAX)
 		return -ELOOP;
-	if (watch_count >= EPOLL_WATCHES_MAX)
-		return -ENOSPC;
 
-	struct watch *watch = new_object(struct watch);
+	struct watch *watch = epoll->spare_count ? take_spare(epoll) : watch_allocate();
 
-	if (!watch)
-		return -ENOMEM;
-	watch_count++;
+	if (is_err(watch))
+		return ptr_err(watch);
 	watch->epoll = epoll;
 	watch->file = file;
 	watch->fd = fd;
@@ -251,6 +286,7 @@ static int watch_add(struct epoll *epoll, struct file *file, int fd, struct epol
 		nest(inner, &watch->nesting[OUTWARD], OUTWARD, epoll);
 	}
 	watch_arm(watch, event);
+	epoll->changes++;
 	return 0;
 }
 
@@ -282,7 +318,27 @@ int epoll_control(struct file *file, int operation, struct file *target, int fd,
 		return -EINVAL;
 	else
 		watch_arm(watch, event);
+	epoll->changes++;
 	return 0;
+}
+
+bool epoll_is_private(const struct file *file)
+{
+	return file->ref.count == 1 && list_empty(&epoll_of_file(file)->changed.waiters);
+}
+
+uint64_t epoll_changes(const struct file *file)
+{
+	return epoll_of_file(file)->changes;
+}
+
+enum epoll_standing epoll_standing_of(struct file *file, const struct file *target, int fd)
+{
+	const struct watch *watch = watch_find(file->private, target, fd);
+
+	if (epoll_of_file(target) || (watch && watch->event.events & EPOLLEXCLUSIVE))
+		return EPOLL_SPECIAL;
+	return watch ? EPOLL_WATCHED : EPOLL_UNWATCHED;
 }
 
 /* Fills `events` from the head of `suspects`, whose quiet watches it drops. Returns how many. */
@@ -391,6 +447,8 @@ static void epoll_release(struct file *file)
 
 	hash_for_each(struct watch, watch, &epoll->watches, link)
 		watch_free(watch);
+	for (; epoll->spare_count; watch_count--)
+		free(take_spare(epoll));
 	hash_destroy(&epoll->watches);
 	free(epoll);
 }
@@ -411,6 +469,7 @@ struct file *epoll_new(void)
 	if (!epoll)
 		return err_ptr(-ENOMEM);
 	list_init(&epoll->ready);
+	list_init(&epoll->spares);
 	waitq_init(&epoll->collectors);
 	waitq_init(&epoll->changed);
 	list_init(&epoll->nested[INWARD]);

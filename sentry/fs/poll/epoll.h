@@ -22,3 +22,20 @@ int epoll_control(struct file *file, int operation, struct file *target, int fd,
  */
 int epoll_collect(struct task *task, struct file *file, guest_addr to, int capacity,
 		  nanoseconds deadline);
+
+/* For epoll_shortcut.c. Each takes an epoll. */
+
+/* Nothing but one descriptor leads to it. */
+bool epoll_is_private(const struct file *file);
+/* Counts the epoll_control() calls that succeeded. */
+uint64_t epoll_changes(const struct file *file);
+/* True if the next `count` additions can lack neither memory nor room. */
+bool epoll_reserve(struct file *file, unsigned count);
+
+enum epoll_standing {
+	EPOLL_UNWATCHED,
+	EPOLL_WATCHED,
+	EPOLL_SPECIAL, /* a change may fail for other reasons than those two */
+};
+
+enum epoll_standing epoll_standing_of(struct file *file, const struct file *target, int fd);
