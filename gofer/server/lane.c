@@ -176,5 +176,9 @@ int gofer_lanes_serve(const struct gofer_lanes *ends)
 		return -errno;
 	for (int i = 0; i < GOFER_LANES; i++)
 		lanes[i] = (struct lane){ &shared[i], ends->gofer[i], .cpu = -1 };
-	return lane_start(&lanes[0]) ?: send_descriptor(lanes[0].socket, memory);
+
+	int error = lane_start(&lanes[0]) ?: send_descriptor(lanes[0].socket, memory);
+
+	/* A sentry that could not start has left its own reason on the control socket. */
+	return error == -EPIPE ? 0 : error;
 }

@@ -255,22 +255,40 @@ static int write_freezer(const struct cgroup *cgroup, bool frozen)
 							     : 0;
 }
 
-/* The v1 freezer has no event to wait for, and catches a new process only if it is told again. */
+/*
+ * Returns -ETIMEDOUT if the state is not reached in time. The v1 freezer has no event to wait for,
+ * and catches a new process only if it is told again.
+ */
+static int try_freezer(const struct cgroup *cgroup, bool frozen, nanoseconds deadline)
+{
+	while (!write_freezer(cgroup, frozen)) {
+		if (cgroup_is_frozen(cgroup) == frozen)
+			return 0;
+		if (clock_now() > deadline)
+			return -ETIMEDOUT;
+		usleep(SETTLE_STEP_US);
+	}
+	return -1;
+}
+
+/*
+ * A stub cannot freeze while it waits for the answer to a notification, so if the sentry freezes
+ * first, the only way on is to thaw and try again. That calls for many short tries and a large
+ * container for a long one, so their lengths go 1, 2, 1, 4, 1, 2, 1, 8...
+ */
 int cgroup_freeze(const struct cgroup *cgroup, bool frozen)
 {
 	nanoseconds deadline = deadline_after(SETTLE_TIME);
 
-	while (!write_freezer(cgroup, frozen)) {
-		if (cgroup_is_frozen(cgroup) == frozen)
-			return 0;
-		if (clock_now() > deadline) {
-			write_freezer(cgroup, false);
-			return fail("the container would not %s; try again",
-				    frozen ? "pause" : "resume");
-		}
+	for (unsigned try = 1; clock_now() < deadline; try++) {
+		int error = try_freezer(cgroup, frozen, deadline_after((try & -try) * NS_PER_MS));
+
+		if (error != -ETIMEDOUT)
+			return error;
+		write_freezer(cgroup, false);
 		usleep(SETTLE_STEP_US);
 	}
-	return -1;
+	return fail("the container would not %s; try again", frozen ? "pause" : "resume");
 }
 
 int cgroup_remove(const struct cgroup *cgroup)

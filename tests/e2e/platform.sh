@@ -58,6 +58,19 @@ test_notify_platform_traps_only_the_calls_that_it_must() {
 	equal "$(count_of 'from patched sites') $(count_of 'answered in the stub')" '0 0'
 }
 
+# The host cannot freeze a stub while the sentry holds its notification.
+test_notify_platform_pauses_with_guests_busy_and_asleep() {
+	need_root
+	bundle 'sleep 100 & cat /dev/zero >/dev/null & cat /dev/zero >/dev/null & : >started; wait'
+	picket --platform=notify run --detach box </dev/null >box.log 2>&1
+	eventually test -e work/started
+	for _ in {1..10}; do
+		picket pause box
+		equal "$(state_of status)" paused
+		picket resume box
+	done
+}
+
 test_real_programs_run_on_each_platform() {
 	echo '#include <stdio.h>
 		int main(void) { return puts("c") < 0; }' >hello.c
