@@ -31,6 +31,16 @@ void *arena_allocate(size_t count, size_t size)
 	return block->bytes;
 }
 
+void arena_release(void)
+{
+	while (blocks) {
+		struct block *block = blocks;
+
+		blocks = block->next;
+		free(block);
+	}
+}
+
 char *arena_printf(const char *format, ...)
 {
 	va_list arguments;

@@ -12,6 +12,9 @@ void *arena_allocate(size_t count, size_t size);
 
 printf_like(1) char *arena_printf(const char *format, ...);
 
+/* Frees all of it, for a process that reads one configuration after another. */
+void arena_release(void);
+
 /* Strings that others own. Once any has been added, `items` ends with NULL. */
 struct strings {
 	const char **items;

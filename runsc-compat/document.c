@@ -1,7 +1,5 @@
 #include "runsc-compat/document.h"
 
-#include <fcntl.h>
-#include <malloc.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -9,96 +7,15 @@
 #include "runsc-compat/failure.h"
 #include "runsc-compat/files.h"
 
-/* Parsed, a long list of small values takes twenty times the room of its text. */
-#define PARSED_SIZE_MAX (36UL << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-static size_t parsed_size;
-static bool over_budget;
-
-static void *budgeted_malloc(size_t size)
-{
-	over_budget |= parsed_size + size > PARSED_SIZE_MAX;
-
-	void *memory = over_budget ? NULL : malloc(size);
-
-	if (memory)
-		parsed_size += malloc_usable_size(memory) + sizeof(size_t);
-	return memory;
-}
-
-static void budgeted_free(void *memory)
-{
-	if (memory)
-		parsed_size -= malloc_usable_size(memory) + sizeof(size_t);
-	free(memory);
-}
-
-static json_t *parse(const char *text, size_t length, json_error_t *error)
-{
-	parsed_size = 0;
-	over_budget = false;
-	json_set_alloc_funcs(budgeted_malloc, budgeted_free);
-
-	json_t *value = json_loadb(text, length, 0, error);
-
-	/* Jansson's integers are signed, and "unlimited" is often written as 2^64 - 1. */
-	if (!value && !over_budget && json_error_code(error) == json_error_numeric_overflow)
-		value = json_loadb(text, length, JSON_DECODE_INT_AS_REAL, error);
-	json_set_alloc_funcs(malloc, free);
-	return value;
-}
-
-static int explain_parse_error(const char *path, const json_error_t *error)
-{
-	if (over_budget)
-		return fail("%s: holds more values than fit in %lu MiB; remove some", path,
-			    PARSED_SIZE_MAX >> 20);
-	if (json_error_code(error) == json_error_stack_overflow)
-		return fail("%s: is nested more than %d levels deep; flatten it", path,
-			    JSON_PARSER_MAX_DEPTH);
-	if (json_error_code(error) == json_error_premature_end_of_input)
-		return fail("%s: is cut short at line %d; write it again in full", path,
-			    error->line);
-	return fail("%s: is not valid JSON at line %d, column %d: %s", path, error->line,
-		    error->column, error->text);
-}
-
-static ssize_t read_document(const char *path, char *buffer, size_t size)
-{
-	size_t length = 0;
-
-	if (strcmp(path, "-") != 0)
-		return small_file_read(AT_FDCWD, path, buffer, size);
-	length = fread(buffer, 1, size - 1, stdin);
-	return ferror(stdin) ? -1 : (ssize_t)length;
-}
+/* More than a command can have arguments. It bounds the time spent on any list or object. */
+#define ITEMS_MAX (1 << 18)
 
 int document_load(const char *path, struct node *root)
 {
-	/* Only the pages that are read into take any memory. */
-	scoped_free char *buffer = malloc(DOCUMENT_SIZE_MAX + 2);
 	json_t **kept = arena_array(json_t *, 1);
-	json_error_t error;
 
-	if (!buffer || !kept)
-		return fail_no_memory();
-
-	ssize_t length = read_document(path, buffer, DOCUMENT_SIZE_MAX + 2);
-
-	if (length < 0)
-		return fail_errno("cannot read %s", path);
-	if (length > DOCUMENT_SIZE_MAX)
-		return fail("%s: is larger than the limit of %d MiB", path,
-			    DOCUMENT_SIZE_MAX >> 20);
-
-	size_t mark = strlen(BYTE_ORDER_MARK);
-	size_t skipped =
-		(size_t)length >= mark && !memcmp(buffer, BYTE_ORDER_MARK, mark) ? mark : 0;
-
-	*kept = parse(buffer + skipped, length - skipped, &error);
-	if (!*kept)
-		return explain_parse_error(path, &error);
+	if (!kept || !(*kept = json_file_parse(path)))
+		return -1;
 	if (!json_is_object(*kept))
 		return fail("%s: must hold an object, not an array", path);
 	*root = (struct node){ .value = *kept, .file = path };
@@ -184,16 +101,24 @@ struct node node_at(struct node array, size_t index)
 	return node_child(array, json_array_get(array.value, index), "[%zu]", index);
 }
 
+static size_t bounded_count(struct node node, size_t count)
+{
+	if (count <= ITEMS_MAX)
+		return count;
+	node_complain(node, "has more than the limit of %d entries", ITEMS_MAX);
+	return 0;
+}
+
 size_t node_length(struct node array)
 {
-	return node_is(array, JSON_ARRAY) ? json_array_size(array.value) : 0;
+	return node_is(array, JSON_ARRAY) ? bounded_count(array, json_array_size(array.value)) : 0;
 }
 
 struct strings node_keys(struct node object)
 {
 	struct strings keys = { 0 };
 
-	if (!node_is(object, JSON_OBJECT))
+	if (!node_is(object, JSON_OBJECT) || !bounded_count(object, json_object_size(object.value)))
 		return keys;
 	for (void *at = json_object_iter(object.value); at;
 	     at = json_object_iter_next(object.value, at))
@@ -227,7 +152,8 @@ struct strings node_strings(struct node array)
 	return list;
 }
 
-/* See parse(). What is too large for a double to hold exactly can only mean "no limit". */
+/* See json_file_parse(). What is too large for a double to hold exactly can only mean "no limit".
+ */
 static bool is_whole_real(struct node node)
 {
 	double number = json_real_value(node.value);

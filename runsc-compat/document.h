@@ -8,8 +8,7 @@
 #include <jansson.h>
 
 #include "runsc-compat/arena.h"
-
-#define DOCUMENT_SIZE_MAX (16 << 20)
+#include "runsc-compat/json_file.h"
 
 struct node {
 	json_t *value; /* NULL if it is absent */

@@ -96,7 +96,10 @@ static int process_from_file(const struct container *container, struct process_c
 		if (first && !node_get(node, inherited[i]).value)
 			json_object_set(node.value, inherited[i], first);
 	}
-	return config_read_process(node, process);
+	if (config_read_process(node, process))
+		return -1;
+	config_warn_of_process(node);
+	return 0;
 }
 
 struct running {

@@ -120,8 +120,7 @@ int config_load(const char *bundle, struct config *config)
 	    config_read_mounts(root, config) ||
 	    config_read_devices(node_get(platform, "devices"), config) ||
 	    config_read_namespaces(platform, &config->namespaces) ||
-	    config_read_resources(node_get(platform, "resources"), &config->resources) ||
-	    config_read_seccomp(node_get(platform, "seccomp"), &config->seccomp))
+	    config_read_resources(node_get(platform, "resources"), &config->resources))
 		return -1;
 
 	config->hostname = read_name(node_get(root, "hostname"), config);
@@ -135,5 +134,10 @@ int config_load(const char *bundle, struct config *config)
 	read_sysctls(node_get(platform, "sysctl"), config);
 	refuse_unsupported(platform);
 	check_annotations(config->annotations);
-	return hooks_check(config->hooks);
+	/* Compiling takes the longest, so every other fault is found first. */
+	if (hooks_check(config->hooks) ||
+	    config_read_seccomp(node_get(platform, "seccomp"), &config->seccomp))
+		return -1;
+	config_warn_of_process(config->process_json);
+	return 0;
 }

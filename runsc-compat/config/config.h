@@ -91,6 +91,9 @@ int config_read_namespaces(struct node platform, struct namespaces_config *names
 int config_read_resources(struct node node, struct resources *resources);
 int config_read_seccomp(struct node profile, struct sock_fprog *program);
 
+/* Says what is left out of a process. Call it last, so that a refusal stays one line. */
+void config_warn_of_process(struct node node);
+
 /* Adds NAME=VALUE, in place of any earlier value. */
 int environment_set(struct strings *environment, const char *entry);
 

@@ -12,6 +12,8 @@
 #include "runsc-compat/options.h"
 
 #define MOUNTS_MAX 4096
+/* As for mount(2). */
+#define MOUNT_DATA_MAX PAGE_SIZE
 
 /* The sentry applies a mount's flags to all that is under it, so "ro" and "rro" are the same. */
 /* clang-format off */
@@ -80,7 +82,7 @@ static void read_options(struct node list, struct mount_config *mount)
 	scoped_text struct text data = { 0 };
 	const struct named_value *known;
 
-	for (size_t i = 0; i < options.count; i++) {
+	for (size_t i = 0; i < options.count && !failure_message(); i++) {
 		const char *option = options.items[i];
 
 		if ((known = named_value_find(setting_options, option)))
@@ -92,6 +94,8 @@ static void read_options(struct node list, struct mount_config *mount)
 		else if (!strcmp(option, "idmap") || !strcmp(option, "ridmap"))
 			node_complain(node_at(list, i),
 				      "asks for an id-mapped mount, which Picket lacks");
+		else if (data.length + strlen(option) >= MOUNT_DATA_MAX)
+			node_complain(list, "has more than the limit of %lu bytes", MOUNT_DATA_MAX);
 		else
 			text_printf(&data, "%s%s", data.length ? "," : "", option);
 	}

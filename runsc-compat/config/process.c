@@ -1,8 +1,10 @@
 /* The "process" object, of a config.json or of `picket exec --process`. */
 #include <limits.h>
 #include <linux/capability.h>
+#include <search.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/log.h"
 #include "runsc-compat/config/config.h"
 #include "runsc-compat/failure.h"
@@ -13,6 +15,7 @@
 	}
 #define DEFAULT_UMASK 022
 #define VARIABLES_MAX 16384
+#define CAPABILITY_WARNINGS_MAX 16
 
 /* clang-format off */
 const struct named_value capability_names[] = {
@@ -51,14 +54,8 @@ static uint64_t read_capability_set(struct node list)
 	struct strings names = node_strings(list);
 	uint64_t set = 0;
 
-	for (size_t i = 0; i < names.count; i++) {
-		uint64_t capability = capability_from_name(names.items[i]);
-
-		/* The specification asks for a warning: not granting one restricts nothing less. */
-		if (!capability)
-			log_warning("ignoring the unknown capability %s", names.items[i]);
-		set |= capability;
-	}
+	for (size_t i = 0; i < names.count; i++)
+		set |= capability_from_name(names.items[i]);
 	return set;
 }
 
@@ -114,15 +111,53 @@ static void read_user(struct node user, struct process_config *process)
 	}
 }
 
+static int compare_variables(const char *a, const char *b)
+{
+	return strncmp(a, b, strcspn(b, "=") + 1);
+}
+
 int environment_set(struct strings *environment, const char *entry)
 {
 	for (size_t i = 0; entry && i < environment->count; i++) {
-		if (!strncmp(environment->items[i], entry, strcspn(entry, "=") + 1)) {
+		if (!compare_variables(environment->items[i], entry)) {
 			environment->items[i] = entry;
 			return 0;
 		}
 	}
 	return strings_add(environment, entry);
+}
+
+static int compare_slots(const void *a, const void *b)
+{
+	return compare_variables(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void leave_slot(void *slot)
+{
+}
+
+/* As environment_set() of each in turn, which would take seconds for a long list. */
+static void merge_variables(struct strings *entries)
+{
+	void *slots = NULL;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < entries->count; i++) {
+		const char **slot = &entries->items[kept];
+
+		*slot = take(entries->items[i]);
+
+		const char ***first = tsearch(slot, &slots, compare_slots);
+
+		if (!first)
+			failure_record("out of memory");
+		else if (*first == slot)
+			kept++;
+		else
+			**first = take(*slot);
+	}
+	entries->count = kept;
+	tdestroy(slots, leave_slot);
 }
 
 static void read_environment(struct node list, struct process_config *process)
@@ -131,11 +166,12 @@ static void read_environment(struct node list, struct process_config *process)
 
 	if (entries.count > VARIABLES_MAX)
 		node_complain(list, "has more than the limit of %d variables", VARIABLES_MAX);
-	for (size_t i = 0; i < entries.count && !failure_message(); i++) {
+	for (size_t i = 0; i < entries.count && !failure_message(); i++)
 		if (entries.items[i][0] == '=' || !strchr(entries.items[i], '='))
 			node_complain(node_at(list, i), "must have the form NAME=VALUE");
-		environment_set(&process->environment, entries.items[i]);
-	}
+	if (!failure_message())
+		merge_variables(&entries);
+	process->environment = entries;
 }
 
 static void read_oom_score(struct node node, struct process_config *process)
@@ -146,19 +182,6 @@ static void read_oom_score(struct node node, struct process_config *process)
 		node_complain(node, "must be between %d and %d", -OOM_SCORE_MAX, OOM_SCORE_MAX);
 	process->identity.oom_score_adjustment = (int32_t)score;
 	process->oom_score_given = node.value;
-}
-
-/*
- * A host security module sees Picket's syscalls and not the guest's, so it cannot do what a profile
- * for the guest says. Engines set one by default, so this cannot be an error.
- */
-static void warn_of_label(struct node node)
-{
-	const char *label = node_string(node, "");
-
-	if (label[0] && strcmp(label, "unconfined") != 0)
-		log_warning("%s \"%s\" is not applied: guest syscalls do not reach the host",
-			    node.place, label);
 }
 
 int config_read_process(struct node node, struct process_config *process)
@@ -184,7 +207,49 @@ int config_read_process(struct node node, struct process_config *process)
 	read_capabilities(node_get(node, "capabilities"), &process->identity);
 	read_rlimits(node_get(node, "rlimits"), &process->identity);
 	read_oom_score(node_get(node, "oomScoreAdj"), process);
+	node_string(node_get(node, "apparmorProfile"), NULL);
+	node_string(node_get(node, "selinuxLabel"), NULL);
+	return failure_status();
+}
+
+/*
+ * A host security module sees Picket's syscalls and not the guest's, so it cannot do what a profile
+ * for the guest says. Engines set one by default, so this cannot be an error.
+ */
+static void warn_of_label(struct node node)
+{
+	const char *label = node_string(node, "");
+
+	if (label[0] && strcmp(label, "unconfined") != 0)
+		log_warning("%s \"%s\" is not applied: guest syscalls do not reach the host",
+			    node.place, label);
+}
+
+/* The specification asks for a warning: not granting one restricts nothing less. */
+static void warn_of_capabilities(struct node sets)
+{
+	static const char *const kinds[] = { "effective", "permitted", "inheritable", "bounding",
+					     "ambient" };
+	size_t warnings = 0;
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
+		struct node list = node_get(sets, kinds[kind]);
+
+		for (size_t i = 0; i < node_length(list) && warnings < CAPABILITY_WARNINGS_MAX;
+		     i++) {
+			const char *name = node_string(node_at(list, i), "");
+
+			if (capability_from_name(name))
+				continue;
+			log_warning("ignoring the unknown capability %s", name);
+			warnings++;
+		}
+	}
+}
+
+void config_warn_of_process(struct node node)
+{
+	warn_of_capabilities(node_get(node, "capabilities"));
 	warn_of_label(node_get(node, "apparmorProfile"));
 	warn_of_label(node_get(node, "selinuxLabel"));
-	return failure_status();
 }

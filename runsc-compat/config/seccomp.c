@@ -12,6 +12,9 @@
 
 #define SYSCALL_ARGUMENTS 6
 #define CONDITIONS_MAX 64
+/* libseccomp can take minutes to find out that a profile is too large. See weigh(). */
+#define WEIGHT_MAX 4096
+#define COSTLY_WEIGHT 32
 
 const struct named_value seccomp_actions[] = {
 	{ "SCMP_ACT_ALLOW", SCMP_ACT_ALLOW },
@@ -51,6 +54,13 @@ struct rule {
 	struct scmp_arg_cmp conditions[CONDITIONS_MAX];
 	unsigned count;
 	bool alternatives; /* runc reads two conditions on one argument as "any of them all" */
+};
+
+struct compilation {
+	scmp_filter_ctx filter;
+	uint32_t fallback;
+	int highest; /* the last syscall that is named */
+	size_t weight;
 };
 
 static uint32_t read_action(struct node name, struct node error_number)
@@ -111,8 +121,24 @@ static int add_rule(scmp_filter_ctx filter, const struct rule *rule, int number)
 	return error;
 }
 
-/* Raises `*highest` to the last syscall that the entry names. */
-static int add_entry(scmp_filter_ctx filter, struct node node, uint32_t fallback, int *highest)
+static bool is_simple(const struct scmp_arg_cmp *condition)
+{
+	return (condition->op == SCMP_CMP_EQ || condition->op == SCMP_CMP_MASKED_EQ) &&
+	       (condition->datum_a | condition->datum_b) <= UINT32_MAX;
+}
+
+/* The time grows with the square of a rule's conditions, and the cube of all that are not simple.
+ */
+static size_t weigh(const struct rule *rule)
+{
+	size_t weight = rule->alternatives ? 2 * rule->count : 1 + rule->count * rule->count;
+
+	for (unsigned i = 0; i < rule->count; i++)
+		weight += is_simple(&rule->conditions[i]) ? 0 : COSTLY_WEIGHT;
+	return weight;
+}
+
+static int add_entry(struct compilation *compilation, struct node node)
 {
 	struct strings names = node_strings(node_get(node, "names"));
 	struct rule rule = { 0 };
@@ -125,8 +151,15 @@ static int add_entry(scmp_filter_ctx filter, struct node node, uint32_t fallback
 		/* Profiles list the calls of every architecture. */
 		if (number < 0)
 			continue;
-		*highest = max(*highest, number);
-		if (rule.action != fallback && add_rule(filter, &rule, number))
+		compilation->highest = max(compilation->highest, number);
+		if (rule.action == compilation->fallback)
+			continue;
+		compilation->weight += weigh(&rule);
+		if (compilation->weight > WEIGHT_MAX)
+			return node_fail(
+				node,
+				"makes the profile too large to compile; use fewer rules or conditions");
+		if (add_rule(compilation->filter, &rule, number))
 			return node_fail(node, "conflicts with an earlier rule for %s",
 					 names.items[i]);
 	}
@@ -163,7 +196,6 @@ int config_read_seccomp(struct node profile, struct sock_fprog *program)
 {
 	struct node entries = node_get(profile, "syscalls"), flags = node_get(profile, "flags");
 	struct node action = node_get(profile, "defaultAction");
-	int highest = 0;
 
 	if (!node_length(entries) && !node_string(action, "")[0])
 		return failure_status();
@@ -179,14 +211,15 @@ int config_read_seccomp(struct node profile, struct sock_fprog *program)
 	seccomp_api_set(3);
 
 	scoped(seccomp_release) scmp_filter_ctx filter = seccomp_init(fallback);
+	struct compilation compilation = { filter, fallback };
 
 	if (!filter)
 		return fail_no_memory();
 	for (size_t i = 0; i < node_length(entries); i++)
-		if (add_entry(filter, node_at(entries, i), fallback, &highest))
+		if (add_entry(&compilation, node_at(entries, i)))
 			return -1;
 
 	bool permissive = fallback == SCMP_ACT_ALLOW || fallback == SCMP_ACT_LOG;
 
-	return export_program(filter, permissive ? 0 : highest, program);
+	return export_program(filter, permissive ? 0 : compilation.highest, program);
 }
