@@ -40,16 +40,103 @@ test_a_config_that_is_not_json_is_refused() {
 	refused 'must hold an object'
 }
 
+# refused_cheaply WORDS [ARGUMENT...]: in 64 MiB, and without going on for minutes.
+refused_cheaply() {
+	if [[ $PICKET == */build/*/* ]]; then # a variant, whose instruments take memory too
+		refused "$@"
+		return
+	fi
+	printf '#!/bin/sh\nulimit -t 20\nexec /usr/bin/time -qo peak -f %%M "%s" "$@"\n' "$PICKET" >measured
+	chmod +x measured
+	PICKET=./measured refused "$@"
+	(($(<peak) <= 64 << 10)) || fail "'$1' took $(<peak) KiB"
+}
+
+# write_text FILE PYTHON-EXPRESSION: `M` is a little under 16 MiB.
+write_text() {
+	python3 -c "M = (16 << 20) - 9999; print($2)" >"$1"
+}
+
 test_a_config_that_is_too_much_is_refused_in_little_memory() {
-	python3 -c 'print("[" * 10000)' >config.json
-	refused nested
+	local shape
+	write_text config.json '"[" * 10000'
+	refused_cheaply nested
 	truncate -s 17M config.json
-	refused '16 MiB'
-	python3 -c 'print("{\"a\":[" + "{}," * 5000000 + "1]}")' >config.json
-	refused 'more values'
-	[[ $PICKET == */sanitize/* ]] || python3 -c 'import resource, subprocess, sys
-subprocess.call(sys.argv[1:])
-sys.exit(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss > 64 << 10)' "$PICKET" create box
+	refused_cheaply '16 MiB'
+	for shape in '"[" + "{}," * (M // 3)' '"[" + "0," * (M // 2)' '"{" + "\"\":1e-308," * (M // 10)' \
+		'"[" + "{}," * 100000 + "1" * (15 << 20) + ","' '"[" + "{}," * 100000 + "t" * (15 << 20) + ","' \
+		'"[" + "{}," * 80000 + "{\"" + "k" * (15 << 20) + "\":1,"'; do
+		write_text config.json "$shape"
+		refused_cheaply 'more values'
+	done
+	write_text config.json '"[\"" + "s" * M + "\", 18446744073709551615,"'
+	refused_cheaply 'cut short'
+}
+
+test_a_config_from_a_fifo_has_the_same_limits() {
+	mkfifo config.json
+	write_text config.json '"[" + "0," * (M // 2)' &
+	refused_cheaply 'more values'
+	wait
+	yes ' ' >config.json &
+	refused_cheaply '16 MiB'
+}
+
+test_a_long_list_is_refused_in_little_memory() {
+	local rule='{names: ["read"], action: "SCMP_ACT_LOG", args: [{index: (. % 6), op: "SCMP_CMP_GT", value: .}]}'
+	bundle true '.process.args = [range(300000) | null]'
+	refused_cheaply 'process.args has more than the limit'
+	bundle true '.mounts[0].options = [range(200000) | "r" * 40]'
+	refused_cheaply 'mounts[0].options has more than the limit'
+	bundle true '.process.env = [range(16384) | "A" * 990 + "\(.)="] | .hostname = 1'
+	refused_cheaply 'hostname must be a string'
+	bundle true ".linux.seccomp = {defaultAction: \"SCMP_ACT_ALLOW\", syscalls: [range(2000) | $rule]}"
+	refused_cheaply 'too large to compile'
+}
+
+test_a_refusal_comes_without_warnings() {
+	local doubtful='.process.apparmorProfile = "a" | .process.capabilities.bounding = [range(999) | "CAP_JOY"]'
+	refused_with 'hostname must be a string' "$doubtful | .hostname = 1"
+	need_root
+	bundle true "$doubtful"
+	exits 0 picket run box
+	equal "$(grep -c 'unknown capability CAP_JOY' <<<"$output")" 16
+	contains "$output" 'process.apparmorProfile "a" is not applied'
+}
+
+test_a_repeated_variable_keeps_its_place_and_its_last_value() {
+	need_root
+	bundle true '.process.args = ["/usr/bin/env"] | .process.env = ["A=1", "AB=2", "A=3", "HOME=/", "AB="]'
+	equal "$(picket run box | xargs)" 'A=3 AB= HOME=/'
+}
+
+# policy_refused WORDS PYTHON-EXPRESSION: `V` is the line with the version.
+policy_refused() {
+	python3 -c "V = 'version: 1\\n'; open('picket.yaml', 'w', encoding='latin-1').write($2)"
+	HOME=$scratch/home refused_cheaply "$1" 'do' --dry-run
+}
+
+test_a_policy_that_is_broken_or_too_much_is_refused_in_little_memory() {
+	policy_refused 'picket.yaml:3: the file is cut short' 'V + "files: {hide: [a, b"'
+	policy_refused 'picket.yaml:2: the file is cut short' 'V + "mode: \"read"'
+	policy_refused 'picket.yaml:3: this is not text' 'V + "\n# caf\xe9 au lait\n"'
+	policy_refused 'files must hold keys' 'V + "files: 3"'
+	policy_refused '8 levels deep' 'V + "env: " + "[" * 10000'
+	policy_refused '256 KiB' 'V + " " * (17 << 20)'
+	policy_refused '32768 values' 'V + "network: {allow: [" + "a," * 130000 + "]}"'
+	policy_refused '4096 rules' 'V + "exec: {deny: [" + "q," * 30000 + "]}"'
+	policy_refused 'no use for anchors' 'V + "env: [" + "".join(f"&{i:x} A," for i in range(30000)) + "]"'
+	policy_refused 'no use for %TAG' '"%TAG ! " + "a" * 99999 + "\n---\n" + V + "env: [" + "!a A," * 9999 + "]"'
+	rm picket.yaml
+	mkfifo picket.yaml
+	HOME=$scratch/home refused 'must be a regular file' 'do' --dry-run
+}
+
+test_a_policy_with_a_byte_order_mark_crlf_and_odd_characters_is_read_and_printed() {
+	export HOME=$scratch/home
+	printf '\xef\xbb\xbfversion: 1\r\nenv: ["A=%s"]\r\n' '\uffff \u2028 ' >given.yaml
+	picket 'do' --dry-run --policy given.yaml >printed.yaml
+	contains "$(picket 'do' --dry-run --policy printed.yaml)" '"A=\uffff \u2028 "'
 }
 
 test_a_wrong_field_is_named() {

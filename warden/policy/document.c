@@ -7,11 +7,14 @@
 
 #define DEPTH_MAX 8
 #define WORDS_MAX 64
+#define VALUES_MAX (8 * POLICY_RULES_MAX)
+#define ANCHORS_MAX 256
 #define METHOD_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-"
 
 struct reader {
 	struct builder *builder;
-	const char *path;
+	const char *path, *content;
+	size_t items; /* of lists; one that makes no rule takes time all the same */
 	yaml_document_t document;
 };
 
@@ -181,6 +184,8 @@ static int read_setting(struct reader *reader, const int *index, const struct se
 		const yaml_node_t *node = visit(reader, items[i]);
 		bool is_rule = node->type == YAML_MAPPING_NODE && setting->kind == RULE_HOST;
 
+		if (setting->is_list && ++reader->items > POLICY_RULES_MAX)
+			return builder_fail_too_many(reader->builder);
 		if (is_rule ? read_host_rule(reader, node, setting)
 			    : builder_set(reader->builder, setting,
 					  text_of(reader, node, setting->key)))
@@ -289,19 +294,67 @@ static int read_root(struct reader *reader)
 	return 0;
 }
 
+/* libyaml places these by their offset alone. */
+static int fail_encoding(struct reader *reader, const yaml_parser_t *parser)
+{
+	yaml_mark_t mark = { 0 };
+
+	for (size_t i = 0; i < parser->problem_offset; i++)
+		mark.line += reader->content[i] == '\n';
+	move_to(reader, mark);
+	return builder_fail(reader->builder, "this is not text (%s); save the file as UTF-8",
+			    parser->problem);
+}
+
 static int fail_syntax(struct reader *reader, const yaml_parser_t *parser)
 {
+	if (parser->error == YAML_READER_ERROR)
+		return fail_encoding(reader, parser);
 	move_to(reader, parser->problem_mark);
+	if (parser->problem && parser->eof && parser->unread <= 1 &&
+	    parser->problem_mark.index == parser->mark.index)
+		return builder_fail(
+			reader->builder,
+			"the file is cut short (%s); finish it, or close its quotes and brackets",
+			parser->problem);
 	return builder_fail(reader->builder,
 			    "this is not YAML (%s); check the indentation, and put "
 			    "quotes around a value that starts with * or [",
 			    parser->problem ?: "out of memory");
 }
 
+/*
+ * libyaml searches lists for anchors and tags, and copies a tag's prefix for each use. Whatever is
+ * not YAML or is too deep ends this pass, for the next to explain.
+ */
+static int check_tokens(struct reader *reader, yaml_parser_t *parser)
+{
+	int depth = 0, anchors = 0;
+
+	for (yaml_token_t token;
+	     depth <= DEPTH_MAX && yaml_parser_scan(parser, &token) && token.type;) {
+		yaml_token_type_t type = token.type;
+		yaml_mark_t mark = token.start_mark;
+
+		yaml_token_delete(&token);
+		anchors += type == YAML_ANCHOR_TOKEN;
+		depth += type == YAML_FLOW_SEQUENCE_START_TOKEN ||
+			 type == YAML_FLOW_MAPPING_START_TOKEN;
+		depth -= depth && (type == YAML_FLOW_SEQUENCE_END_TOKEN ||
+				   type == YAML_FLOW_MAPPING_END_TOKEN);
+		if (type != YAML_TAG_DIRECTIVE_TOKEN && anchors <= ANCHORS_MAX)
+			continue;
+		move_to(reader, mark);
+		return builder_fail(reader->builder, "a policy has no use for %s; remove them",
+				    type == YAML_ANCHOR_TOKEN ? "anchors" : "%TAG lines");
+	}
+	return 0;
+}
+
 /* Before any of it is built. An alias would let a small file stand for a vast one. */
 static int check_shape(struct reader *reader, yaml_parser_t *parser)
 {
-	int depth = 0, documents = 0;
+	int depth = 0, documents = 0, values = 0;
 
 	for (yaml_event_type_t type = YAML_NO_EVENT; type != YAML_STREAM_END_EVENT;) {
 		yaml_event_t event;
@@ -316,9 +369,17 @@ static int check_shape(struct reader *reader, yaml_parser_t *parser)
 		documents += type == YAML_DOCUMENT_START_EVENT;
 		depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
 		depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
-		if (type != YAML_ALIAS_EVENT && depth <= DEPTH_MAX && documents <= 1)
+		values += type == YAML_SCALAR_EVENT || type == YAML_SEQUENCE_START_EVENT ||
+			  type == YAML_MAPPING_START_EVENT;
+		if (type != YAML_ALIAS_EVENT && depth <= DEPTH_MAX && documents <= 1 &&
+		    values <= VALUES_MAX)
 			continue;
 		move_to(reader, mark);
+		if (values > VALUES_MAX)
+			return builder_fail(
+				reader->builder,
+				"a policy may have %d values; use wildcards to make fewer",
+				VALUES_MAX);
 		if (type == YAML_ALIAS_EVENT)
 			return builder_fail(reader->builder,
 					    "put quotes around a value that starts with *");
@@ -357,8 +418,9 @@ static int run_pass(struct reader *reader, int (*pass)(struct reader *, yaml_par
 int builder_parse_document(struct builder *builder, const char *path, const char *content,
 			   size_t length)
 {
-	struct reader reader = { builder, path };
-	int result = run_pass(&reader, check_shape, content, length)
+	struct reader reader = { builder, path, content };
+	int result = run_pass(&reader, check_tokens, content, length)
+			     ?: run_pass(&reader, check_shape, content, length)
 			     ?: run_pass(&reader, read_document, content, length);
 
 	builder->origin = NULL;

@@ -3,15 +3,35 @@
 
 #include "warden/policy/load.h"
 
+#define WIDE_SIZE 3
+
+/* The escape for a character of three bytes that YAML forbids, or takes for a line break. */
+static const char *wide_escape(const char *at)
+{
+	static const char *const escapes[][2] = {
+		{ "\u2028", "\\u2028" },       { "\u2029", "\\u2029" },
+		{ "\ufeff", "\\ufeff" },       { "\xef\xbf\xbe", "\\ufffe" },
+		{ "\xef\xbf\xbf", "\\uffff" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(escapes); i++)
+		if (!strncmp(at, escapes[i][0], WIDE_SIZE))
+			return escapes[i][1];
+	return NULL;
+}
+
 void policy_print_string(struct text *text, const char *string)
 {
 	text_append(text, "\"", 1);
 	for (const uint8_t *at = (const uint8_t *)string; *at; at++) {
 		/* In UTF-8 the second set of control codes follows 0xc2. */
 		bool is_high_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+		const char *escape = wide_escape((const char *)at);
 
-		at += is_high_control;
-		if (is_high_control || *at < ' ' || *at == 0x7f)
+		at += escape ? WIDE_SIZE - 1 : is_high_control;
+		if (escape)
+			text_printf(text, "%s", escape);
+		else if (is_high_control || *at < ' ' || *at == 0x7f)
 			text_printf(text, "\\x%02x", *at);
 		else
 			text_printf(text, strchr("\"\\", *at) ? "\\%c" : "%c", *at);
