@@ -14,7 +14,7 @@ build/tests/guest build/tests/differential:
 	$(CC) -pthread -o $@ $^ -lm
 
 # From an archive, a unit test links only the objects that it needs.
-$(BUILD)/units.a: $(filter-out %/main.o,$(SENTRY) $(GOFER) $(CLI) $(POLICY) $(WARDEN)) \
+$(BUILD)/units.a: $(filter-out %/main.o,$(SENTRY) $(GOFER) $(CLI) $(POLICY) $(WARDEN) $(CLERK)) \
 		$(WARDEN_LLHTTP) $(BASE)
 	$(RM) $@ && $(AR) rcsTP $@ $^
 

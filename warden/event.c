@@ -66,6 +66,22 @@ static bool send_event(const struct event *event, enum event_purpose purpose, in
 	return !event_send_packet(clerk_socket, &message, end - (char *)&message, fd);
 }
 
+bool event_receive(int socket, struct event_message *message, struct event *event, int *fd)
+{
+	const char *fields[EVENT_FIELD_COUNT], *next = message->text;
+
+	/* However the packet ends, a NUL follows it for each field. */
+	memset(message, 0, sizeof(*message));
+	if (event_receive_packet(socket, message, sizeof(*message) - EVENT_FIELD_COUNT, fd) <= 0 ||
+	    message->kind >= EVENT_KIND_COUNT)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++, next += strlen(next) + 1)
+		fields[i] = next;
+	*event = (struct event){ message->kind,		message->denied,    fields[EVENT_SUBJECT],
+				 fields[EVENT_PROGRAM], fields[EVENT_RULE], fields[EVENT_DETAIL] };
+	return true;
+}
+
 void event_introduce_sentry(int pid)
 {
 	scoped_close int pidfd = event_is_attached() ? syscall(SYS_pidfd_open, pid, 0) : -1;

@@ -37,3 +37,6 @@ struct event_message {
 int event_send_packet(int socket, const void *bytes, size_t size, int fd);
 /* Gives the size of one packet, 0 at the end, or -1. `fd` gets the one that came with it, or -1. */
 ssize_t event_receive_packet(int socket, void *bytes, size_t size, int *fd);
+
+/* The event's strings lie in `message`. False at the end, or if the packet is no event. */
+bool event_receive(int socket, struct event_message *message, struct event *event, int *fd);

@@ -28,30 +28,15 @@ static const struct flag flags[] = {
 	{ "key", .text = &public_key },		  { 0 },
 };
 
-/* The message was zeroed, and has room after the packet for as many NULs as it has fields. */
-static struct event decode(const struct event_message *message)
-{
-	const char *fields[EVENT_FIELD_COUNT], *next = message->text;
-
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++, next += strlen(next) + 1)
-		fields[i] = next;
-	return (struct event){ message->kind,	      message->denied,	  fields[EVENT_SUBJECT],
-			       fields[EVENT_PROGRAM], fields[EVENT_RULE], fields[EVENT_DETAIL] };
-}
-
 /* False once every sender has gone. */
 static bool serve_one(void)
 {
-	struct event_message message = { 0 };
+	struct event_message message;
+	struct event event;
 	scoped_close int fd = -1;
 
-	if (event_receive_packet(CLERK_EVENTS_FD, &message, sizeof(message) - EVENT_FIELD_COUNT,
-				 &fd) <= 0 ||
-	    message.kind >= EVENT_KIND_COUNT)
+	if (!event_receive(CLERK_EVENTS_FD, &message, &event, &fd))
 		return false;
-
-	struct event event = decode(&message);
-
 	if (message.purpose == EVENT_TO_RECORD)
 		record_event(&event, NULL);
 	else if (message.purpose == EVENT_TO_DECIDE && fd >= 0 && seconds)

@@ -18,6 +18,7 @@ int secrets_load(int fd)
 	scoped_close int file = fd;
 	off_t size = lseek(file, 0, SEEK_END);
 
+	free(values);
 	values = size < 0 ? NULL : zalloc(size + 1);
 	if (values && pread(file, values, size, 0) == size)
 		return 0;

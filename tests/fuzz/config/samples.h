@@ -1,0 +1,4 @@
+/* The documents that fuzzing starts from, and changes to them that keep them JSON. */
+#pragma once
+
+void samples_add_seeds(void);
