@@ -102,6 +102,9 @@ static void explain(const char *path, const json_error_t *error)
 	else if (json_error_code(error) == json_error_premature_end_of_input)
 		failure_record("%s: is cut short at line %d; write it again in full", path,
 			       error->line);
+	else if (json_error_code(error) == json_error_null_character)
+		failure_record("%s: has a NUL in a string at line %d; remove it", path,
+			       error->line);
 	else
 		failure_record("%s: is not valid JSON at line %d, column %d: %s", path, error->line,
 			       error->column, error->text);

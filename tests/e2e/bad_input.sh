@@ -36,6 +36,8 @@ test_a_config_that_is_not_json_is_refused() {
 	refused 'cut short'
 	echo '{"a": nope}' >config.json
 	refused 'line 1, column'
+	printf '{"a": "%s"}' '\u0000' >config.json
+	refused 'has a NUL in a string at line 1'
 	echo '[]' >config.json
 	refused 'must hold an object'
 }
