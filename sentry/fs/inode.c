@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "sentry/fs/dentry.h"
+#include "sentry/mm/code_copy.h"
 #include "sentry/task/task.h"
 
 /* Linux numbers the file systems that have no disk 0:N. Host files have taken the low ones. */
@@ -99,6 +100,7 @@ void inode_put(struct inode *inode)
 {
 	if (!inode || !ref_put(&inode->ref))
 		return;
+	code_copy_forget(inode);
 	if (inode->ops->release)
 		inode->ops->release(inode);
 	else

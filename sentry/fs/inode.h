@@ -144,9 +144,10 @@ struct inode {
 
 	struct pipe *pipe;	 /* of a FIFO while it is open; the pipe code's own */
 	void *socket;		 /* bound here; the Unix socket code's own */
-	unsigned seals;		 /* F_SEAL_*; the memory code's own, as are the next two */
+	unsigned seals;		 /* F_SEAL_*; the memory code's own, as are the next three */
 	uint64_t shared_writers; /* shared mappings that may write */
 	int proven_prot;	 /* the PROT_* that the host has already agreed to map */
+	struct code_history *code_history;
 
 	/* The VFS's own. */
 	struct mutex lock;

@@ -103,7 +103,8 @@ static int advise_one(struct task *task, const struct vma *vma, guest_addr start
 	if (marks && table_isolate(task->mm, start, end))
 		return -EAGAIN;
 	if (advice->traits & DISCARDS)
-		mm_forget_patches(task, start, end, advice->host != MADV_DONTNEED);
+		mm_forget_patches(task, start, end,
+				  advice->host == MADV_DONTNEED ? PATCH_DISCARDED : PATCH_RESTORED);
 	error = advice->host ? mm_order(task, &change) : 0;
 	if (!error && marks)
 		error = table_change_flags(task->mm, start, end, advice->clear, advice->set);

@@ -1,7 +1,5 @@
 #include "sentry/mm/change.h"
 
-#include "sentry/mm/patch.h"
-
 /* No host that can run a guest refuses to commit this much. */
 #define MODEST_COMMIT (64UL << 20)
 #define HUGE_PAGE_SIZE (2UL << 20)
@@ -34,10 +32,10 @@ static bool range_has_code(struct mm *mm, guest_addr start, guest_addr end)
 	return false;
 }
 
-void mm_forget_patches(struct task *task, guest_addr start, guest_addr end, bool restore)
+void mm_forget_patches(struct task *task, guest_addr start, guest_addr end, enum patch_fate fate)
 {
 	if (task->mm->patches && range_has_code(task->mm, start, end))
-		patch_forget(task, start, end, restore);
+		patch_forget(task, start, end, fate);
 }
 
 bool mm_may_grow(struct task *task, int prot, unsigned flags, size_t length)

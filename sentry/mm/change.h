@@ -1,6 +1,7 @@
 /* What the calls that change an address space have in common. All of it needs mm->lock held. */
 #pragma once
 
+#include "sentry/mm/patch.h"
 #include "sentry/mm/table.h"
 #include "sentry/task/task.h"
 #include "sentry/task/with_mutex.h"
@@ -38,7 +39,7 @@ int mm_order(struct task *task, const struct platform_change *change);
 
 bool mm_range_has(struct mm *mm, guest_addr start, guest_addr end, unsigned flags);
 /* May block. patch_forget(), if the range holds any code. */
-void mm_forget_patches(struct task *task, guest_addr start, guest_addr end, bool restore);
+void mm_forget_patches(struct task *task, guest_addr start, guest_addr end, enum patch_fate fate);
 
 /* Whether RLIMIT_AS and RLIMIT_DATA allow `length` more bytes of such a mapping. */
 bool mm_may_grow(struct task *task, int prot, unsigned flags, size_t length);

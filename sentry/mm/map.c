@@ -8,6 +8,7 @@
 #include "sentry/fs/mount.h"
 #include "sentry/mm/batch.h"
 #include "sentry/mm/change.h"
+#include "sentry/mm/code_copy.h"
 
 #define MAP_ANY_FIXED (MAP_FIXED | MAP_FIXED_NOREPLACE)
 /* What MAP_SHARED_VALIDATE accepts. */
@@ -20,6 +21,7 @@
 struct plan {
 	struct vma shape;
 	struct host_fd *fd;
+	struct code_copy *copy; /* what `fd` is, if it is not the file itself */
 	struct vma *vma;
 	struct shared_memory *new_memory;
 };
@@ -27,6 +29,7 @@ struct plan {
 static void plan_release(struct plan *plan)
 {
 	host_fd_put(plan->fd);
+	code_copy_put(plan->copy);
 	free(plan->vma);
 	free(plan->new_memory);
 }
@@ -115,6 +118,11 @@ static int plan_file(struct task *task, struct plan *plan, const struct map_requ
 	if (plan->fd) {
 		shape->file = file;
 		shape->offset = request->offset;
+		plan->copy = patch_find_copy(task, shape, plan->fd);
+	}
+	if (plan->copy) {
+		host_fd_put(plan->fd);
+		plan->fd = host_fd_get(plan->copy->fd);
 	}
 	return 0;
 }
@@ -252,6 +260,8 @@ static void enter_in_table(struct mm *mm, struct plan *plan)
 	table_remove(mm, plan->shape.start, plan->shape.end);
 	table_insert(mm, take(plan->vma));
 	plan->new_memory = NULL;
+	if (plan->copy)
+		patch_adopt(mm, plan->copy, &plan->shape);
 }
 
 static void note_proven(const struct vma *vma)
@@ -268,7 +278,7 @@ long mm_map_locked(struct task *task, const struct map_request *request)
 
 	if (error)
 		return error;
-	mm_forget_patches(task, plan.shape.start, plan.shape.end, false);
+	mm_forget_patches(task, plan.shape.start, plan.shape.end, PATCH_UNMAPPED);
 
 	struct platform_change change = change_for(mm, &plan, request->flags);
 
@@ -364,7 +374,7 @@ int mm_unmap_locked(struct task *task, guest_addr start, guest_addr end)
 
 	if (error)
 		return error;
-	mm_forget_patches(task, start, end, false);
+	mm_forget_patches(task, start, end, PATCH_UNMAPPED);
 	error = mm_order(task, &change);
 	if (error)
 		table_merge(mm, start, end);

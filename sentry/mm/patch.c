@@ -1,15 +1,7 @@
 /*
  * A trap costs microseconds and a jump does not, so a syscall instruction that traps often is made
- * to jump to a trampoline, which enters the stub. Other threads may be running through the site,
- * and any instruction there may be a jump's target or be restarted. So a patch replaces exactly one
- * instruction, by one of the same length, in one store. There are two ways:
- *
- *  - `mov $number, %eax` just before the syscall becomes a jump. The syscall instruction stays.
- *  - The two-byte syscall becomes a short jump into the middle of some padding nearby. Compilers
- *    pad with an eight-byte NOP whose last five bytes can be anything, so they can hold the long
- *    jump while the whole is still a NOP to any thread that runs through it.
- *
- * A site that fits neither goes on trapping, and only private, read-only code is ever patched.
+ * to jump to a trampoline, which enters the stub. A site for which patch_plan() finds no way goes
+ * on trapping, and only private, read-only code is ever patched.
  */
 #include "sentry/mm/patch.h"
 
@@ -17,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/counters.h"
+#include "sentry/mm/code_copy.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/task.h"
 
@@ -24,37 +17,10 @@ enum {
 	HOT_TRAPS = 32, /* by then they have cost about what a patch does */
 	COUNTERS = 128,
 	PATCHES_MAX = 512,
-	TRAMPOLINE_SIZE = 32,
-	CACHE_LINE = 64,
 	REACH = 1 << 30,
 };
 
-enum {
-	SYSCALL_LENGTH = 2,
-	JUMP_LENGTH = 5,
-	LONG_NOP_LENGTH = 8,
-	PADDING_ALIGNMENT = 8
-};
-enum {
-	OPCODE_MOVE_EAX = 0xb8,
-	OPCODE_JUMP = 0xe9,
-	OPCODE_SHORT_JUMP = 0xeb,
-	OPCODE_BREAKPOINT = 0xcc
-};
-
 #define GIVEN_UP UINT8_MAX
-
-/* Up to five bytes of code, and what they were. */
-struct edit {
-	guest_addr address;
-	uint8_t length, old[JUMP_LENGTH], new[JUMP_LENGTH];
-};
-
-struct patch {
-	guest_addr trampoline;
-	struct edit site;
-	struct edit carrier; /* in the same page; its length is 0 if there is none */
-};
 
 struct patch_table {
 	bool disabled;
@@ -64,12 +30,6 @@ struct patch_table {
 	} counters[COUNTERS];
 	size_t count;
 	struct patch *patches;
-};
-
-/* The page that holds a site. */
-struct code {
-	guest_addr start;
-	uint8_t bytes[PAGE_SIZE];
 };
 
 struct patch_table *patch_table_copy(const struct patch_table *table)
@@ -94,11 +54,6 @@ void patch_table_free(struct patch_table *table)
 	if (table)
 		free(table->patches);
 	free(table);
-}
-
-static bool is_in_one_line(guest_addr address, size_t length)
-{
-	return address % CACHE_LINE + length <= CACHE_LINE;
 }
 
 static int protect(struct task *task, guest_addr page, int prot)
@@ -144,7 +99,7 @@ static bool is_in(guest_addr address, guest_addr start, guest_addr end)
 	return address >= start && address < end;
 }
 
-void patch_forget(struct task *task, guest_addr start, guest_addr end, bool restore)
+void patch_forget(struct task *task, guest_addr start, guest_addr end, enum patch_fate fate)
 {
 	struct patch_table *table = task->mm->patches;
 
@@ -154,8 +109,10 @@ void patch_forget(struct task *task, guest_addr start, guest_addr end, bool rest
 
 		if (!patch->site.length || (!site_goes && !is_in(patch->trampoline, start, end)))
 			continue;
+		if (fate == PATCH_DISCARDED && patch->in_copy)
+			continue;
 		/* A jump to a trampoline that has gone would run wild. */
-		if ((restore || !site_goes) && rewrite(task, patch, false))
+		if ((fate == PATCH_RESTORED || !site_goes) && rewrite(task, patch, false))
 			process_kill(task->process, SIGKILL);
 		/* The entry stays, to keep its trampoline from being used again. */
 		patch->site.length = 0;
@@ -177,7 +134,7 @@ void patch_disable(struct task *task)
 	if (!table || table->disabled || mutex_lock(task, &task->mm->lock))
 		return;
 	table->disabled = true;
-	patch_forget(task, 0, UINT64_MAX, true);
+	patch_forget(task, 0, UINT64_MAX, PATCH_RESTORED);
 	mutex_unlock(&task->mm->lock);
 }
 
@@ -190,90 +147,68 @@ void patch_leave_detour(struct task *task)
 		const struct patch *patch = &table->patches[i];
 
 		if (patch->site.length &&
-		    (is_in(rip, patch->trampoline, patch->trampoline + TRAMPOLINE_SIZE) ||
+		    (is_in(rip, patch->trampoline, patch->trampoline + patch->trampoline_length) ||
 		     (patch->carrier.length && rip == patch->carrier.address)))
 			task->regs.rip = patch->site.address;
 	}
 }
 
-static struct edit edit_at(const struct code *code, size_t offset, size_t length)
+static bool is_patchable(const struct vma *vma)
 {
-	struct edit edit = { code->start + offset, length };
-
-	memcpy(edit.old, &code->bytes[offset], length);
-	return edit;
+	return vma && vma->prot == (PROT_READ | PROT_EXEC) &&
+	       !(vma->flags & (VMA_SHARED | VMA_INTERNAL));
 }
 
-/* Code cannot be decoded backwards, so bytes that could make this another instruction's tail rule
- * it out. */
-static bool plan_at_move(const struct code *code, size_t site, uint32_t number, struct patch *patch)
+/* A copy's trampolines are never used again, so its dead entries need not stay. */
+static void drop_dead_entries(struct patch_table *table)
 {
-	if (site <= JUMP_LENGTH)
-		return false;
+	size_t kept = 0;
 
-	size_t move = site - JUMP_LENGTH;
-	uint8_t before = code->bytes[move - 1];
-	bool is_prefix_or_operand = (before & 0xf0) == 0x40 || before == 0x24 || before == 0x04;
-
-	if (code->bytes[move] != OPCODE_MOVE_EAX ||
-	    memcmp(&code->bytes[move + 1], &number, sizeof(number)) != 0 || is_prefix_or_operand ||
-	    !is_in_one_line(move, JUMP_LENGTH))
-		return false;
-	patch->site = edit_at(code, move, JUMP_LENGTH);
-	return true;
+	for (size_t i = 0; i < table->count; i++)
+		if (table->patches[i].site.length || !table->patches[i].in_copy)
+			table->patches[kept++] = table->patches[i];
+	table->count = kept;
 }
 
-/* Go pads with breakpoints, which nothing runs. */
-static bool is_padding(const uint8_t *bytes)
+static bool make_room(struct patch_table *table, size_t more)
 {
-	static const uint8_t long_nop[LONG_NOP_LENGTH] = { 0x0f, 0x1f, 0x84 };
-	static const uint8_t breakpoints[] = { [0 ... LONG_NOP_LENGTH - 1] = OPCODE_BREAKPOINT };
+	drop_dead_entries(table);
 
-	return !memcmp(bytes, long_nop, LONG_NOP_LENGTH) ||
-	       !memcmp(bytes, breakpoints, LONG_NOP_LENGTH);
+	struct patch *patches =
+		table->count + more <= PATCHES_MAX
+			? reallocarray(table->patches, table->count + more, sizeof(*patches))
+			: NULL;
+
+	if (patches)
+		table->patches = patches;
+	return patches;
 }
 
-static bool plan_by_padding(const struct code *code, size_t site, struct patch *patch)
+struct code_copy *patch_find_copy(struct task *task, const struct vma *shape, struct host_fd *fd)
 {
-	long after = site + SYSCALL_LENGTH;
+	struct patch_table *table =
+		platform_info.patching && shape->file && is_patchable(shape) && !task->tracee
+			? table_of(task->mm)
+			: NULL;
+	struct code_copy *copy = table && !table->disabled ? code_copy_find(task, shape, fd) : NULL;
 
-	if (!is_in_one_line(site, SYSCALL_LENGTH))
-		return false;
-	for (long carrier = after + INT8_MAX; carrier >= after + INT8_MIN; carrier--) {
-		long padding = carrier + JUMP_LENGTH - LONG_NOP_LENGTH;
+	if (copy && !make_room(table, copy->count))
+		code_copy_put(take(copy));
+	return copy;
+}
 
-		if (padding < 0 || padding + LONG_NOP_LENGTH > (long)PAGE_SIZE ||
-		    !is_in_one_line(carrier, JUMP_LENGTH) || !is_padding(&code->bytes[padding]))
-			continue;
-		/* Real padding ends at a boundary, or at more padding; a constant that looks like
-		 * it seldom does. */
-		uint8_t next = code->bytes[(padding + LONG_NOP_LENGTH) % PAGE_SIZE];
+void patch_adopt(struct mm *mm, const struct code_copy *copy, const struct vma *shape)
+{
+	guest_addr bias = shape->start - shape->offset;
 
-		if (padding % PADDING_ALIGNMENT && next != 0x0f && next != 0x66 && next != 0x90)
-			continue;
-		patch->carrier = edit_at(code, carrier, JUMP_LENGTH);
-		patch->site = edit_at(code, site, SYSCALL_LENGTH);
-		patch->site.new[0] = OPCODE_SHORT_JUMP;
-		patch->site.new[1] = carrier - after;
-		return true;
+	for (size_t i = 0; i < copy->count; i++) {
+		struct patch *patch = &mm->patches->patches[mm->patches->count++];
+
+		*patch = copy->patches[i];
+		patch->trampoline += bias;
+		patch->site.address += bias;
+		patch->carrier.address += bias;
 	}
-	return false;
-}
-
-static bool plan(struct task *task, guest_addr site, struct patch *patch)
-{
-	static const uint8_t syscall_instruction[] = { 0x0f, 0x05 };
-	const struct vma *vma = mm_find(task->mm, site);
-	struct code code = { align_down(site, PAGE_SIZE) };
-	size_t offset = site - code.start;
-
-	if (!vma || vma->prot != (PROT_READ | PROT_EXEC) ||
-	    (vma->flags & (VMA_SHARED | VMA_INTERNAL)) || offset + SYSCALL_LENGTH > PAGE_SIZE ||
-	    platform_read(task->thread, code.bytes, code.start, PAGE_SIZE) != PAGE_SIZE ||
-	    memcmp(&code.bytes[offset], syscall_instruction, SYSCALL_LENGTH) != 0)
-		return false;
-	return plan_at_move(&code, offset, task->regs.orig_rax, patch) ||
-	       plan_by_padding(&code, offset, patch);
 }
 
 /* Gives a free slot within reach, or 0. Slots are used in order, so the newest in a page is its
@@ -282,10 +217,10 @@ static guest_addr place_trampoline(struct task *task, const struct patch_table *
 				   guest_addr site)
 {
 	for (size_t i = table->count; i-- > 0;) {
-		guest_addr next = table->patches[i].trampoline + TRAMPOLINE_SIZE;
+		guest_addr next = table->patches[i].trampoline + TRAMPOLINE_MAX;
 		const struct vma *vma = mm_find(task->mm, next - 1);
 
-		if (next - site + REACH >= 2UL * REACH)
+		if (table->patches[i].in_copy || next - site + REACH >= 2UL * REACH)
 			continue;
 		if (next % PAGE_SIZE && vma && (vma->flags & VMA_INTERNAL))
 			return next;
@@ -297,59 +232,47 @@ static guest_addr place_trampoline(struct task *task, const struct patch_table *
 	return max(page, 0L);
 }
 
-static uint8_t *emit(uint8_t *code, const void *bytes, size_t length)
+static int write_trampoline(struct task *task, struct patch *patch, guest_addr slot)
 {
-	return mempcpy(code, bytes, length);
-}
+	const size_t pointer_offset = TRAMPOLINE_MAX - sizeof(guest_addr);
+	guest_addr page = align_down(slot, PAGE_SIZE);
+	uint8_t code[TRAMPOLINE_MAX] = { 0 };
 
-static int write_trampoline(struct task *task, const struct patch *patch, guest_addr resume)
-{
-	guest_addr page = align_down(patch->trampoline, PAGE_SIZE);
-	uint8_t code[TRAMPOLINE_SIZE], *end = code;
+	patch_aim(patch, slot, slot + pointer_offset, code);
+	memcpy(code + pointer_offset, &platform_info.patched_entry, sizeof(guest_addr));
 
-	if (!patch->carrier.length)
-		end = emit(end, patch->site.old, JUMP_LENGTH);
-	end = emit(end, "\x48\xb9", 2); /* movabs $resume, %rcx */
-	end = emit(end, &resume, sizeof(resume));
-	end = emit(end, "\x49\xbb", 2); /* movabs $entry, %r11 */
-	end = emit(end, &platform_info.patched_entry, sizeof(guest_addr));
-	end = emit(end, "\x41\xff\xe3", 3); /* jmp *%r11 */
-
-	size_t length = end - code;
 	int error = protect(task, page, PROT_READ | PROT_WRITE | PROT_EXEC);
 
 	if (error)
 		return error;
-	if (platform_write(task->thread, patch->trampoline, code, length) != length)
+	if (platform_write(task->thread, slot, code, sizeof(code)) != sizeof(code))
 		error = -EFAULT;
 	return protect(task, page, PROT_READ | PROT_EXEC) ?: error;
 }
 
-static void aim_jump(struct edit *jump, guest_addr target)
+/* What looks like the move of a syscall's number has to agree with the present call. */
+static bool plan(struct task *task, guest_addr site, struct patch *patch)
 {
-	int32_t distance = target - (jump->address + JUMP_LENGTH);
+	uint8_t page[PAGE_SIZE];
+	uint32_t number = task->regs.orig_rax;
 
-	jump->new[0] = OPCODE_JUMP;
-	memcpy(&jump->new[1], &distance, sizeof(distance));
+	return platform_read(task->thread, page, align_down(site, PAGE_SIZE), PAGE_SIZE) ==
+		       PAGE_SIZE &&
+	       patch_plan(patch, page, site) &&
+	       (patch->site.old[0] != OPCODE_MOVE_EAX ||
+		!memcmp(&patch->site.old[1], &number, sizeof(number)));
 }
 
 static void patch_site(struct task *task, struct patch_table *table, guest_addr site)
 {
-	struct patch patch = { 0 };
+	struct patch patch;
 
-	if (table->disabled || table->count == PATCHES_MAX || !plan(task, site, &patch))
+	if (!plan(task, site, &patch) || !make_room(table, 1))
 		return;
 
-	struct patch *patches = reallocarray(table->patches, table->count + 1, sizeof(*patches));
+	guest_addr slot = place_trampoline(task, table, site);
 
-	if (!patches)
-		return;
-	table->patches = patches;
-	patch.trampoline = place_trampoline(task, table, site);
-	if (!patch.trampoline)
-		return;
-	aim_jump(patch.carrier.length ? &patch.carrier : &patch.site, patch.trampoline);
-	if (write_trampoline(task, &patch, site + SYSCALL_LENGTH))
+	if (!slot || write_trampoline(task, &patch, slot))
 		return;
 	table->patches[table->count++] = patch;
 	counters.sites_patched++;
@@ -361,8 +284,9 @@ void patch_note_traps(struct task *task, unsigned traps)
 	guest_addr site = task->regs.rip - SYSCALL_LENGTH;
 	struct patch_table *table = platform_info.patching ? table_of(task->mm) : NULL;
 
-	if (!table || table->disabled)
+	if (!table || table->disabled || !is_patchable(mm_find(task->mm, site)))
 		return;
+	code_copy_note_traps(mm_find(task->mm, site), site, traps);
 
 	typeof(table->counters[0]) *counter = &table->counters[(site ^ site >> 7) % COUNTERS];
 

@@ -3,7 +3,10 @@
 
 #include "platform/platform.h"
 
+struct code_copy;
+struct mm;
 struct task;
+struct vma;
 
 /* What has been patched in one address space. NULL is the empty table. */
 struct patch_table;
@@ -12,12 +15,20 @@ struct patch_table;
 struct patch_table *patch_table_copy(const struct patch_table *table);
 void patch_table_free(struct patch_table *table);
 
-/*
- * The caller holds the mm's lock. Forgets the patches in a range that is about to be unmapped or
- * replaced. With `restore`, for one about to be moved or made writable, it may block to put the
- * original code back.
- */
-void patch_forget(struct task *task, guest_addr start, guest_addr end, bool restore);
+enum patch_fate {
+	PATCH_UNMAPPED,	 /* the code is about to be unmapped or replaced */
+	PATCH_DISCARDED, /* or to lose its private changes */
+	PATCH_RESTORED,	 /* or to be moved or made writable, so its first bytes are put back */
+};
+
+/* These three are called with the mm's lock held. */
+
+/* May block. Forgets the patches in a range. */
+void patch_forget(struct task *task, guest_addr start, guest_addr end, enum patch_fate fate);
+/* May block. A reference to a patched copy from which to make a mapping of `fd`, or NULL. */
+struct code_copy *patch_find_copy(struct task *task, const struct vma *shape, struct host_fd *fd);
+/* The mapping has been made from that copy. */
+void patch_adopt(struct mm *mm, const struct code_copy *copy, const struct vma *shape);
 
 /* May block. Restores all of the task's code and patches it no more, as a debugger needs. */
 void patch_disable(struct task *task);

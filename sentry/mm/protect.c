@@ -43,7 +43,7 @@ static int protect_range(struct task *task, guest_addr start, guest_addr end, in
 
 	if (error)
 		return error;
-	mm_forget_patches(task, start, end, true);
+	mm_forget_patches(task, start, end, PATCH_RESTORED);
 	error = mm_order(task, &change);
 	if (!error)
 		mm_for_each_in(vma, mm, start, end)

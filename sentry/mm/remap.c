@@ -68,7 +68,7 @@ static long carry_out(struct task *task, const struct remap *remap, guest_addr t
 	if (!moved || table_isolate(mm, remap->start, end))
 		return -ENOMEM;
 	if (!in_place)
-		mm_forget_patches(task, remap->start, end, true);
+		mm_forget_patches(task, remap->start, end, PATCH_RESTORED);
 
 	int error = mm_order(task, &change);
 

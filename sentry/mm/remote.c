@@ -39,7 +39,7 @@ static size_t copy_in_mapping(struct task *task, const struct vma *vma, guest_ad
 		return copy(task->mm, address, bytes, size, access);
 	if (access == PROT_WRITE && vma->flags & VMA_SHARED)
 		return 0;
-	mm_forget_patches(task, start, end, true);
+	mm_forget_patches(task, start, end, PATCH_RESTORED);
 	if (mm_order(task, &change))
 		return 0;
 	size = copy(task->mm, address, bytes, size, access);
