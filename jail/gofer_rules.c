@@ -29,7 +29,7 @@ const struct jail_rule jail_gofer_rules[] = {
 	ALLOW(readlinkat, "reads symbolic links"),
 	ALLOW(inotify_add_watch, "watches a directory before looking inside"),
 	ALLOW(inotify_rm_watch, "stops watching a directory"),
-	ALLOW(io_uring_enter, "describes remote files in batches, on a ring restricted to statx"),
+	ALLOW(io_uring_enter, "rings restricted to statx, for remote files, and poll, for inotify"),
 
 	ALLOW(mkdirat, "makes directories"),
 	ALLOW(mknodat, "makes FIFOs, sockets and device nodes"),

@@ -36,6 +36,7 @@ struct platform_options {
 	enum platform_kind kind;
 	bool no_patch;
 	unsigned cpu_budget; /* whole cores that the cgroup's quota allows; 0 for no limit */
+	int tripwire_file;   /* see platform/name_table.h; 0 for none. It is only borrowed */
 	/* Runs on the poller when the host, such as its OOM killer, has ended a thread. */
 	void (*thread_died)(void *owner);
 };

@@ -14,6 +14,7 @@ enum shortcut {
 	SHORTCUT_IDENTITY = 1 << 0,
 	SHORTCUT_FORECAST = 1 << 2,
 	SHORTCUT_EPOLL = 1 << 3,
+	SHORTCUT_NAMES = 1 << 7, /* see platform/name_table.h */
 };
 
 struct platform_identity {

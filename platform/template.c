@@ -18,9 +18,11 @@
 
 #include "platform/filter.h"
 #include "platform/fpu.h"
+#include "platform/names.h"
 
 #define HOST_ADDRESS_END 0x7ffffffff000UL
 #define LOWEST_MAPPING 0x10000UL /* the usual vm.mmap_min_addr */
+#define RESERVED_SIZE (NAME_AREA_SIZE + 2 * STUB_WINDOW_SIZE)
 #define SA_RESTORER 0x04000000
 #define TITLE_SIZE 256
 
@@ -41,6 +43,11 @@ static DEFINE_LIST(creators);
 static guest_addr first_channel(void)
 {
 	return stub_window + CHANNEL_SIZE;
+}
+
+static guest_addr name_area(void)
+{
+	return stub_window - NAME_AREA_SIZE;
 }
 
 static guest_addr title_address(void)
@@ -98,12 +105,12 @@ static void write_first_order(void)
 	shared->steps[shared->step_count++] =
 		(struct stub_step){ STEP_LOAD_FPU, .arguments = { 0, platform_info.fpu_features } };
 	if (vdso_data > stub_window) {
-		add_unmap(0, stub_window);
+		add_unmap(0, name_area());
 		add_unmap(window_end, vdso_data);
 		add_unmap(platform_info.vdso_end, HOST_ADDRESS_END);
 	} else {
 		add_unmap(0, vdso_data);
-		add_unmap(platform_info.vdso_end, stub_window);
+		add_unmap(platform_info.vdso_end, name_area());
 		add_unmap(window_end, HOST_ADDRESS_END);
 	}
 	add_filter(&template_channel, PLATFORM_FPU_MAX, filter_write_bounds, 0);
@@ -202,15 +209,16 @@ static _Noreturn void become_template(void)
 
 int template_init(void)
 {
-	char *reserved = mmap(NULL, 2 * STUB_WINDOW_SIZE, PROT_NONE,
+	char *reserved = mmap(NULL, RESERVED_SIZE, PROT_NONE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (reserved == MAP_FAILED)
 		return -errno;
-	stub_window = align_up((guest_addr)reserved, STUB_WINDOW_SIZE);
+	stub_window = align_up((guest_addr)reserved + NAME_AREA_SIZE, STUB_WINDOW_SIZE);
+	names_init(name_area());
 	find_vdso();
 	platform_info.guest_start = LOWEST_MAPPING;
-	platform_info.guest_end = vdso_data ? min(vdso_data, stub_window) : stub_window;
+	platform_info.guest_end = vdso_data ? min(vdso_data, name_area()) : name_area();
 	platform_info.patched_entry = stub_address(patched_entry);
 
 	int error = channels_init() ?: channel_create(&template_channel, first_channel()) ?: thread_init(&template, NULL);
@@ -223,7 +231,7 @@ int template_init(void)
 
 	if (pid == 0)
 		become_template();
-	munmap(reserved, 2 * STUB_WINDOW_SIZE);
+	munmap(reserved, RESERVED_SIZE);
 	return pid < 0 ? pid : thread_adopt(&template, pid);
 }
 

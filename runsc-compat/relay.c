@@ -51,7 +51,17 @@ void relay_one(int signals, int control, pid_t pid)
 		log_debug("signal %d came after the sandbox had ended", request.signal);
 }
 
-int relay_until_exit(int signals, int control, pid_t child)
+static void serve_until_signal(int signals, struct relay_service *service)
+{
+	struct pollfd events[] = { { signals, POLLIN }, { service->fd, POLLIN } };
+
+	while (service->fd >= 0 && !events[0].revents)
+		if (poll(events, ARRAY_SIZE(events), -1) > 0 && events[1].revents &&
+		    !service->serve())
+			service->fd = -1;
+}
+
+int relay_until_exit(int signals, int control, pid_t child, struct relay_service *service)
 {
 	for (;;) {
 		int status;
@@ -61,8 +71,11 @@ int relay_until_exit(int signals, int control, pid_t child)
 			return status;
 		if (ended < 0)
 			return W_EXITCODE(0, SIGKILL);
-		if (!ended)
-			relay_one(signals, control, CONTROL_INIT_PID);
+		if (ended)
+			continue;
+		if (service)
+			serve_until_signal(signals, service);
+		relay_one(signals, control, CONTROL_INIT_PID);
 	}
 }
 

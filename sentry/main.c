@@ -10,6 +10,7 @@
 #include "base/poller.h"
 #include "base/stamp.h"
 #include "sentry/boot/control.h"
+#include "sentry/fs/host/tripwire.h"
 #include "sentry/fs/poll/host_events.h"
 #include "sentry/kernel.h"
 #include "sentry/profile.h"
@@ -37,6 +38,7 @@ static int start_platform(const struct boot_sandbox *sandbox)
 		.kind = kinds[sandbox->options.platform],
 		.no_patch = sandbox->options.no_patch,
 		.cpu_budget = min_t(uint64_t, cores, CPU_SETSIZE),
+		.tripwire_file = SENTRY_TRIPWIRE_PAGE_FD,
 		.thread_died = stub_died,
 	});
 }
@@ -88,6 +90,8 @@ static int start_kernel(const struct request *request, const struct boot_sandbox
 	kernel_init();
 	if (start_platform_with_margin(sandbox))
 		return request_fail(request, 0, "%s", platform_info.failure);
+	close(SENTRY_TRIPWIRE_PAGE_FD);
+	host_tripwire_init(SENTRY_TRIPWIRE_SOCKET_FD);
 	syscalls_init(options->strace);
 	if (options->profile && (error = profile_start()))
 		return request_fail(request, error, "cannot start the profile");

@@ -1,5 +1,6 @@
 #include "syscalls/table.h"
 
+#include "sentry/fs/answers.h"
 #include "sentry/profile.h"
 #include "sentry/task/run.h"
 #include "sentry/trace/intercept.h"
@@ -52,6 +53,12 @@ unsigned syscall_shortcuts(const struct task *task)
 		{ SHORTCUT_FORECAST, SYS_newfstatat }, { SHORTCUT_FORECAST, SYS_read },
 		{ SHORTCUT_FORECAST, SYS_pread64 },    { SHORTCUT_FORECAST, SYS_lseek },
 		{ SHORTCUT_FORECAST, SYS_close },      { SHORTCUT_EPOLL, SYS_epoll_ctl },
+		{ SHORTCUT_NAMES, SYS_readlink },      { SHORTCUT_NAMES, SYS_readlinkat },
+		{ SHORTCUT_NAMES, SYS_stat },	       { SHORTCUT_NAMES, SYS_lstat },
+		{ SHORTCUT_NAMES, SYS_newfstatat },    { SHORTCUT_NAMES, SYS_statx },
+		{ SHORTCUT_NAMES, SYS_access },	       { SHORTCUT_NAMES, SYS_faccessat },
+		{ SHORTCUT_NAMES, SYS_faccessat2 },    { SHORTCUT_NAMES, SYS_open },
+		{ SHORTCUT_NAMES, SYS_openat },
 	};
 	unsigned allowed = tracing ? 0 : ~0U;
 
@@ -94,6 +101,8 @@ static void carry_out(struct task *task)
 	     unlikely(result == -ESTALE) && (long)regs->orig_rax >= 0 && i < STALE_RETRIES; i++)
 		result = call(task, regs->orig_rax, arguments);
 	task->regs.rax = result;
+	if (result == -ENOENT || result == -EINVAL)
+		answers_offer(task);
 }
 
 static void carry_out_timed(struct task *task)

@@ -1,4 +1,4 @@
-/* The gofer's io_uring, which can do nothing but statx. Hosts that forbid one get plain calls. */
+/* An io_uring that can do nothing but statx. Hosts that forbid one get plain calls. */
 #pragma once
 
 #include "gofer/server/attributes.h"

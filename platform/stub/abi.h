@@ -114,6 +114,9 @@ struct channel {
 	uint32_t shortcuts;
 	struct platform_identity identity;
 	struct {
+		uint32_t permit, has_free_descriptor;
+	} names;
+	struct {
 		int32_t signo, code, call_number;
 		uint32_t is_sample; /* it stands for STUB_TRAP_SAMPLING traps */
 		uint32_t call_arch;

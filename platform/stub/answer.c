@@ -31,7 +31,8 @@ bool stub_answer(struct channel *channel)
 	case SYS_fstat:
 		return stub_answer_fstat(channel, regs->rdi, regs->rsi);
 	case SYS_newfstatat:
-		return stub_answer_fstatat(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10);
+		return stub_answer_fstatat(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10) ||
+		       stub_answer_lookup(channel);
 	case SYS_read:
 		return stub_answer_read(channel, regs->rdi, regs->rsi, regs->rdx);
 	case SYS_pread64:
@@ -43,5 +44,5 @@ bool stub_answer(struct channel *channel)
 	case SYS_epoll_ctl:
 		return stub_answer_epoll_ctl(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10);
 	}
-	return false;
+	return stub_answer_lookup(channel);
 }

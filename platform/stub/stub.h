@@ -66,6 +66,11 @@ bool stub_answer_close(struct channel *channel, int fd);
 bool stub_answer_epoll_ctl(struct channel *channel, int epoll_fd, int operation, unsigned fd,
 			   uint64_t event);
 
+/* names.c */
+
+/* The same, for any call that may be a path lookup. */
+bool stub_answer_lookup(struct channel *channel);
+
 /* inputs.c */
 
 void stub_copy_inputs(struct channel *channel, uint64_t number);

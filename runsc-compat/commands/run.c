@@ -35,7 +35,7 @@ int foreground_wait(int signals, const struct launch *launch, struct stdio *stdi
 {
 	stdio_handed_over(stdio);
 
-	int status = relay_until_exit(signals, launch->control, launch->gofer);
+	int status = relay_until_exit(signals, launch->control, launch->gofer, NULL);
 
 	warden_finish();
 	stdio_restore(stdio);

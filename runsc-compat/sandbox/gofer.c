@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "gofer/server/net.h"
 #include "gofer/server/server.h"
+#include "gofer/server/tripwire.h"
 #include "runsc-compat/control.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/hooks.h"
@@ -36,6 +37,7 @@
 struct gofer {
 	const struct launch *launch;
 	struct gofer_lanes lanes;
+	struct relay_service tripwire;
 	struct rootfs rootfs;
 	pid_t sentry;
 	int signals;
@@ -68,11 +70,16 @@ static int take_over_process(struct gofer *gofer)
 
 static int start_sentry(struct gofer *gofer)
 {
+	struct gofer_tripwire tripwire;
+
 	if (check(gofer_lanes_create(&gofer->lanes), "make its sockets") ||
-	    (gofer->sentry = sentry_start(gofer->launch, gofer->lanes.sentry)) < 0)
+	    check(gofer_tripwire_create(&tripwire), "make its tripwire") ||
+	    (gofer->sentry = sentry_start(gofer->launch, gofer->lanes.sentry, &tripwire)) < 0)
 		return -1;
 	for (int i = 0; i < GOFER_LANES; i++)
 		close(gofer->lanes.sentry[i]);
+	close(tripwire.page);
+	close(tripwire.socket);
 	close(gofer->launch->sentry_control);
 	close(gofer->launch->sentry_program);
 	return 0;
@@ -149,8 +156,10 @@ static int enter_jail(struct gofer *gofer)
 	event_introduce_sentry(gofer->sentry);
 	record_policy_warnings(config->policy);
 	malloc_trim(0);
-	return check(gofer_server_start(&gofer->lanes), "start its threads")
-		       ?: check(jail_enter(&jail_gofer_filter), "load its seccomp filter");
+	if (check(gofer_server_start(&gofer->lanes), "start its threads"))
+		return -1;
+	gofer->tripwire = (struct relay_service){ gofer_tripwire_start(), gofer_tripwire_serve };
+	return check(jail_enter(&jail_gofer_filter), "load its seccomp filter");
 }
 
 static int set_up(struct gofer *gofer, int channel)
@@ -184,7 +193,8 @@ void gofer_main(const struct launch *launch, int channel)
 	reply_ready(channel, 0);
 	close(channel);
 
-	int status = relay_until_exit(gofer.signals, launch->control, gofer.sentry);
+	int status =
+		relay_until_exit(gofer.signals, launch->control, gofer.sentry, &gofer.tripwire);
 
 	if (WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL)
 		log_error("the sentry died of SIG%s, which is a bug in Picket",

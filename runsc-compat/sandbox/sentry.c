@@ -33,6 +33,7 @@ _Static_assert(GOFER_LANES + 1 == JAIL_GOFER_FD_COUNT, "the lanes, then the cont
 struct start {
 	int program;
 	int sockets[JAIL_GOFER_FD_COUNT];
+	struct gofer_tripwire tripwire;
 	bool has_namespaces;
 };
 
@@ -47,12 +48,17 @@ int sentry_find_program(void)
 /* By way of higher numbers, since any of them may be where another has to go. */
 static int place_descriptors(struct start *start)
 {
+	int page = fcntl(start->tripwire.page, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
+	int socket = fcntl(start->tripwire.socket, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
+
 	start->program = fcntl(start->program, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
 	for (int i = 0; i < JAIL_GOFER_FD_COUNT; i++)
 		start->sockets[i] = fcntl(start->sockets[i], F_DUPFD_CLOEXEC, FIRST_FREE_FD);
 	for (int i = 0; i < JAIL_GOFER_FD_COUNT; i++)
 		if (dup2(start->sockets[i], JAIL_GOFER_FD_FIRST + i) < 0)
 			return fail_errno("cannot give the sentry its sockets");
+	if (dup2(page, SENTRY_TRIPWIRE_PAGE_FD) < 0 || dup2(socket, SENTRY_TRIPWIRE_SOCKET_FD) < 0)
+		return fail_errno("cannot give the sentry its tripwire");
 
 	int oom_score = open("/proc/self/oom_score_adj", O_RDWR);
 
@@ -91,10 +97,12 @@ static int become_sentry(void *argument)
 	return fail_errno("cannot run " PROGRAM);
 }
 
-pid_t sentry_start(const struct launch *launch, const int *lanes)
+pid_t sentry_start(const struct launch *launch, const int *lanes,
+		   const struct gofer_tripwire *tripwire)
 {
 	struct start start = {
 		.program = launch->sentry_program,
+		.tripwire = *tripwire,
 		.has_namespaces = launch->config->namespaces.created & CLONE_NEWPID,
 	};
 	scoped_free char *stack = malloc(STACK_SIZE);

@@ -22,6 +22,10 @@
 #define CONTROL_FD (JAIL_GOFER_FD_FIRST + JAIL_GOFER_FD_COUNT - 1)
 #define CONTROL_INIT_PID 1
 
+/* See gofer/server/tripwire.h. */
+#define SENTRY_TRIPWIRE_PAGE_FD 4
+#define SENTRY_TRIPWIRE_SOCKET_FD 5
+
 /* The sentry's own oom_score_adj in /proc, which it closes before its jail does. */
 #define SENTRY_OOM_SCORE_FD 3
 #define OOM_SCORE_MAX 1000

@@ -1,6 +1,7 @@
 #include "sentry/fs/context.h"
 
 #include "base/alloc.h"
+#include "sentry/fs/answers.h"
 #include "sentry/fs/mount.h"
 #include "sentry/task/task.h"
 
@@ -76,5 +77,6 @@ int fs_context_chroot(struct task *task, const struct path *directory)
 	if (!task_capable(task, CAP_SYS_CHROOT))
 		return -EPERM;
 	path_set(&task->fs->root, directory);
+	answers_review_task(task);
 	return 0;
 }

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/answers.h"
 #include "sentry/fs/file.h"
 #include "sentry/fs/notify.h"
 
@@ -23,6 +24,17 @@ static uint64_t current_epoch, all_changed_at;
 static uint64_t name_hash(const struct dentry *directory, const char *name, size_t length)
 {
 	return hash_bytes(name, length, (uintptr_t)directory);
+}
+
+uint64_t dentry_hash(const struct dentry *directory, const char *name)
+{
+	return name_hash(directory, name, strlen(name));
+}
+
+static void make_stale(struct dentry *dentry)
+{
+	dentry->stale = true;
+	answers_withdraw_name(dentry->link.hash);
 }
 
 static void mark_changed(struct dentry *directory)
@@ -101,12 +113,14 @@ static void hash(struct dentry *dentry)
 	list_append(&dentry->parent->children, &dentry->sibling);
 	dentry->cookie = next_cookie++;
 	dentry->hashed = true;
+	answers_withdraw_name(dentry->link.hash);
 }
 
 static void unhash(struct dentry *dentry)
 {
 	if (!dentry->hashed)
 		return;
+	answers_withdraw_name(dentry->link.hash);
 	hash_remove(&dentries, &dentry->link);
 	list_remove(&dentry->sibling);
 	dentry->hashed = false;
@@ -260,6 +274,7 @@ static struct dentry *assign(struct dentry *directory, const char *name, struct 
 	if (renamed)
 		return renamed;
 	if (dentry && !dentry->inode) {
+		answers_withdraw_name(dentry->link.hash);
 		set_inode(dentry, inode);
 		return dentry_get(dentry);
 	}
@@ -374,14 +389,14 @@ void dentry_invalidate(struct dentry *directory, const char *name)
 
 	mark_changed(directory);
 	if (dentry)
-		dentry->stale = true;
+		make_stale(dentry);
 }
 
 void dentry_invalidate_children(struct dentry *directory)
 {
 	mark_changed(directory);
 	list_for_each(struct dentry, child, &directory->children, sibling)
-		child->stale = true;
+		make_stale(child);
 }
 
 void dentry_invalidate_all(struct filesystem *fs)
@@ -389,6 +404,6 @@ void dentry_invalidate_all(struct filesystem *fs)
 	all_changed_at = ++current_epoch;
 	hash_for_each(struct dentry, dentry, &dentries, link) {
 		if (dentry->parent->inode->fs == fs)
-			dentry->stale = true;
+			make_stale(dentry);
 	}
 }

@@ -34,6 +34,7 @@ void dentry_put(struct dentry *dentry);
 DEFINE_CLEANUP(struct dentry, dentry_put)
 #define scoped_dentry scoped(dentry_put)
 
+uint64_t dentry_hash(const struct dentry *directory, const char *name);
 /* The cached entry, which may be negative or stale, or NULL. Not a reference. */
 struct dentry *dentry_find(struct dentry *directory, const char *name);
 

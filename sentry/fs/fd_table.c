@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/answers.h"
 #include "sentry/fs/locks.h"
 #include "sentry/fs/notify.h"
 #include "sentry/task/task.h"
@@ -13,9 +14,14 @@
 
 static size_t slot_count;
 
+unsigned fd_table_ceiling(const struct fd_table *table)
+{
+	return max(table->capacity, FIRST_CAPACITY);
+}
+
 static int make_room(struct fd_table *table, unsigned fd)
 {
-	unsigned capacity = max(table->capacity, FIRST_CAPACITY);
+	unsigned capacity = fd_table_ceiling(table);
 	struct fd_slot *slots;
 
 	if (fd < table->capacity)
@@ -34,6 +40,14 @@ static int make_room(struct fd_table *table, unsigned fd)
 	table->slots = slots;
 	table->capacity = capacity;
 	return 0;
+}
+
+/* For a table that tasks are using. */
+static int admit(struct fd_table *table, unsigned fd)
+{
+	if (fd >= fd_table_ceiling(table))
+		answers_review_descriptors();
+	return make_room(table, fd);
 }
 
 struct fd_table *fd_table_new(void)
@@ -152,7 +166,7 @@ int fd_reserve(struct task *task, unsigned lowest)
 		fd++;
 	if (fd >= task_rlimit(task, RLIMIT_NOFILE))
 		return -EMFILE;
-	error = make_room(table, fd);
+	error = admit(table, fd);
 	if (error)
 		return error;
 	table->slots[fd].reserved = true;
@@ -188,7 +202,7 @@ int fd_install(struct task *task, struct file *file, bool close_on_exec)
 
 int fd_replace(struct fd_table *table, int fd, struct file *file, bool close_on_exec)
 {
-	int error = make_room(table, fd);
+	int error = admit(table, fd);
 	struct file *old;
 
 	if (error)

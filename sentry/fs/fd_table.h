@@ -36,6 +36,9 @@ static inline struct fd_table *fd_table_get(struct fd_table *table)
 int fd_table_unshare(struct task *task);
 void fd_table_close_on_exec(struct fd_table *table);
 
+/* No descriptor from here up is in use, until answers_review_descriptors() is called. */
+unsigned fd_table_ceiling(const struct fd_table *table);
+
 /* Any open file, O_PATH too, or NULL. Not a reference. */
 static inline struct file *fd_peek(const struct fd_table *table, int fd)
 {

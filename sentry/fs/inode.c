@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/answers.h"
 #include "sentry/fs/dentry.h"
 #include "sentry/mm/code_copy.h"
 #include "sentry/task/task.h"
@@ -123,6 +124,8 @@ void inode_apply_change(struct inode *inode, const struct attribute_change *chan
 	struct attributes *attr = &inode->attr;
 
 	attr->ctime = inode_now();
+	if (change->mask & (CHANGE_MODE | CHANGE_UID | CHANGE_GID))
+		answers_withdraw_inode(inode);
 	if (change->mask & CHANGE_MODE)
 		attr->mode = (attr->mode & S_IFMT) | (change->mode & MODE_PERMISSIONS);
 	if (change->mask & CHANGE_UID)

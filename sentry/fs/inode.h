@@ -168,6 +168,8 @@ struct filesystem_ops {
 	void (*catch_up)(struct task *task, struct filesystem *fs);
 	/* Whether a cached name still means the same. If not, `lookup` is asked again. */
 	bool (*is_current)(struct task *task, struct dentry *dentry);
+	/* Whether sentry/fs/answers.h hears of every change to this directory and its names. */
+	bool (*tells_of_changes)(struct inode *directory);
 	/* May block. `result` already has the type's magic, the block size and the name length. */
 	int (*statfs)(struct task *task, struct dentry *dentry, struct statfs *result);
 	/* May block. For sync() and syncfs(). */

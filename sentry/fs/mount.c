@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
+#include "sentry/fs/answers.h"
 #include "sentry/fs/context.h"
 #include "sentry/fs/fd_table.h"
 #include "sentry/fs/vfs.h"
@@ -86,6 +87,7 @@ static struct mount *mount_add(struct dentry *root, const char *source, const st
 	if (point) {
 		mount->point = path_get(point);
 		point->dentry->mounts++;
+		answers_withdraw_all();
 	}
 	list_append(&mounts, &mount->link);
 	return take(mount);

@@ -133,7 +133,7 @@ struct dentry *walk_child(struct walk *walk)
 		return child->inode ? dentry_get(child) : err_ptr(-ENOENT);
 	}
 	if (walk->too_long)
-		return err_ptr(-ENAMETOOLONG);
+		return err_ptr(dentry_is_removed(walk->at.dentry) ? -ENOENT : -ENAMETOOLONG);
 	if (!directory->ops->lookup)
 		return err_ptr(-ENOENT);
 
@@ -271,6 +271,8 @@ int walk_to_last(struct walk *walk)
 		if (!inode_is_directory(path_inode(&walk->at)))
 			return -ENOTDIR;
 		catch_up(walk);
+		if (walk->may_search && !walk->may_search(walk))
+			return -EAGAIN;
 		error = inode_permission(walk->task, path_inode(&walk->at), X_OK);
 		if (error || walk->last)
 			return error;
@@ -285,25 +287,31 @@ int walk_to_parent(struct walk *walk, struct task *task, int dirfd, const char *
 	return walk_start(walk, task, dirfd, name, 0) ?: walk_to_last(walk);
 }
 
-int path_lookup(struct task *task, int dirfd, const char *name, unsigned flags, struct path *result)
+int walk_to_end(struct walk *walk)
 {
-	scoped_walk struct walk walk = { 0 };
-	int error = walk_start(&walk, task, dirfd, name, flags);
+	int error;
 
-	if (error)
-		return error;
 	do
-		error = walk_to_last(&walk) ?: walk_step(&walk);
+		error = walk_to_last(walk) ?: walk_step(walk);
 	while (error == WALK_EXPANDED);
 	if (error)
 		return error;
 
-	if ((walk.trailing_slash || (flags & WALK_DIRECTORY)) &&
-	    !inode_is_directory(path_inode(&walk.at)))
+	if ((walk->trailing_slash || (walk->flags & WALK_DIRECTORY)) &&
+	    !inode_is_directory(path_inode(&walk->at)))
 		return -ENOTDIR;
-	catch_up(&walk);
-	*result = path_get(&walk.at);
+	catch_up(walk);
 	return 0;
+}
+
+int path_lookup(struct task *task, int dirfd, const char *name, unsigned flags, struct path *result)
+{
+	scoped_walk struct walk walk = { 0 };
+	int error = walk_start(&walk, task, dirfd, name, flags) ?: walk_to_end(&walk);
+
+	if (!error)
+		*result = path_get(&walk.at);
+	return error;
 }
 
 int path_from_guest(struct task *task, char *to, guest_addr from)

@@ -24,6 +24,8 @@ struct walk {
 	char *expansion;  /* holds `rest` once a link has been followed */
 	unsigned links;
 	struct filesystem *caught_up;
+	/* Optional. Is shown each component before it is taken. False ends the walk: -EAGAIN. */
+	bool (*may_search)(struct walk *walk);
 };
 
 /* walk_step()'s result when it has put a link's target in the link's place. */
@@ -36,6 +38,8 @@ void walk_release(struct walk *walk);
 
 /* Goes on until only the last component is left. */
 int walk_to_last(struct walk *walk);
+/* Goes on until `at` is the file that the path names. */
+int walk_to_end(struct walk *walk);
 /* walk_start() and walk_to_last() together, for an operation on a name in a directory. */
 int walk_to_parent(struct walk *walk, struct task *task, int dirfd, const char *name);
 /* Takes the current component, crossing mounts and following a link if the flags say so. */

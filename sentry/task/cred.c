@@ -96,6 +96,22 @@ int cred_set_groups(struct cred *cred, const gid_t *ids, size_t count)
 	return 0;
 }
 
+static bool groups_equal(const struct groups *a, const struct groups *b)
+{
+	return a == b || (a && b && a->count == b->count &&
+			  memcmp(a->ids, b->ids, a->count * sizeof(*a->ids)) == 0);
+}
+
+bool cred_equal(const struct cred *a, const struct cred *b)
+{
+	return a->uid == b->uid && a->euid == b->euid && a->suid == b->suid &&
+	       a->fsuid == b->fsuid && a->gid == b->gid && a->egid == b->egid &&
+	       a->sgid == b->sgid && a->fsgid == b->fsgid && a->effective == b->effective &&
+	       a->permitted == b->permitted && a->inheritable == b->inheritable &&
+	       a->bounding == b->bounding && a->ambient == b->ambient &&
+	       a->securebits == b->securebits && groups_equal(a->groups, b->groups);
+}
+
 static bool groups_contain(const struct groups *groups, gid_t gid)
 {
 	return groups && bsearch(&gid, groups->ids, groups->count, sizeof(gid), compare_ids);

@@ -68,6 +68,8 @@ static inline bool cred_capable(const struct cred *cred, int capability)
 	return cred->effective & BIT(capability);
 }
 
+bool cred_equal(const struct cred *a, const struct cred *b);
+
 /* True if `gid` is a supplementary group, or else fsgid; or else egid. */
 bool cred_in_group(const struct cred *cred, gid_t gid);
 bool cred_in_effective_group(const struct cred *cred, gid_t gid);

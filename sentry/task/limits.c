@@ -1,5 +1,6 @@
 #include "sentry/task/limits.h"
 
+#include "sentry/fs/answers.h"
 #include "sentry/fs/fd_table.h"
 #include "sentry/task/life.h"
 #include "sentry/task/spawn.h"
@@ -53,6 +54,8 @@ int task_exchange_limit(struct task *task, struct task *target, unsigned resourc
 	if (error)
 		return error;
 	*limit = *new;
+	if (resource == RLIMIT_NOFILE)
+		answers_review_descriptors();
 	if (resource == RLIMIT_CPU && !target->process->zombie)
 		timers_cpu_limit_changed(target->process);
 	return 0;

@@ -1,5 +1,6 @@
 #include "sentry/task/run.h"
 
+#include "sentry/fs/answers.h"
 #include "sentry/mm/patch.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/worker.h"
@@ -25,6 +26,7 @@ void task_publish_identity(struct task *task)
 	};
 
 	task->shortcuts = syscall_shortcuts(task);
+	answers_review_task(task);
 	if (task->thread)
 		platform_set_shortcuts(task->thread, task->shortcuts, &identity);
 }

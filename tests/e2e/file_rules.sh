@@ -39,6 +39,12 @@ test_no_link_or_rename_leads_to_a_hidden_file() {
 	equal "$(<keys/private)" 'the secret'
 }
 
+test_a_hidden_file_stays_hidden_however_often_it_is_looked_for() {
+	enter_project
+	refused keys/private --hide keys/private 'for _ in $(seq 500); do
+		[ -e "$PWD/keys/private" ] && exit 0; done; cat "$PWD/keys/private"'
+}
+
 test_a_glob_hides_names_that_do_not_exist_yet() {
 	enter_project
 	refused new/id.pem --hide '**/*.pem' 'mkdir new && echo x >new/id.pem'

@@ -62,17 +62,112 @@ test_the_guest_follows_directories_that_the_host_replaces() {
 	guest_sees 'ls' ''
 }
 
-test_no_edit_is_lost_when_the_hosts_queue_overflows() {
-	start_guest
-	echo old >file
-	guest_sees 'cat file' old
+overflow_the_queue() {
 	python3 -c '
 files = [open(name, "wb", 0) for name in "ab"]
 for i in range(int(open("/proc/sys/fs/inotify/max_queued_events").read()) + 2):
     files[i % 2].write(b"x")'
+}
+
+test_no_edit_is_lost_when_the_hosts_queue_overflows() {
+	start_guest
+	echo old >file
+	guest_sees 'cat file' old
+	overflow_the_queue
 	echo new >next
 	mv next file
 	guest_sees 'cat file' new
+}
+
+# start_asking PICKET...: for each path that it is sent, one process tells what readlink gives at
+# once and then asks many times more, so that its stub is answering by the time of the next.
+start_asking() {
+	coproc GUEST { "$@" -- python3 -uc '
+import errno, os, sys
+def ask(path):
+    try:
+        return os.readlink(path)
+    except OSError as error:
+        return errno.errorcode[error.errno]
+for line in sys.stdin:
+    print([ask(line.strip()) for _ in range(500)][0])' 2>"$scratch/errors"; }
+}
+
+test_a_repeated_lookup_sees_each_host_edit_at_once() {
+	mkdir -p project/a/b
+	cd project
+	start_asking "${launcher:-picket}" 'do'
+	local path=$PWD/a/b/name
+	guest_sees "$path" ENOENT
+	: >a/b/name
+	guest_sees "$path" EINVAL
+	ln -sf target a/b/name
+	guest_sees "$path" target
+	rm a/b/name
+	guest_sees "$path" ENOENT
+	mkdir -p next/b/name
+	guest_sees "$path" ENOENT
+	mv a old
+	mv next a
+	guest_sees "$path" EINVAL
+	mv a/b b
+	guest_sees "$path" ENOENT
+	: >a/b
+	guest_sees "$path" ENOTDIR
+	# The change is heard of during other lookups, which bring the stub's answers back into use.
+	guest_sees "$PWD/late" ENOENT
+	: >late
+	guest_sees "$PWD/other" ENOENT
+	guest_sees "$PWD/late" EINVAL
+}
+
+test_a_repeated_lookup_sees_host_edits_without_inotify_too() {
+	picket_without_inotify --version || skip "it needs a user namespace whose limits can be set"
+	launcher=picket_without_inotify test_a_repeated_lookup_sees_each_host_edit_at_once
+}
+
+test_a_repeated_lookup_sees_the_host_close_a_directory() {
+	mkdir -p project/a
+	cd project
+	start_asking as_user env -u XDG_CONFIG_HOME -u XDG_STATE_HOME -u XDG_RUNTIME_DIR \
+		HOME="$scratch/home" "$scratch/bin/picket" 'do'
+	for directory in "$PWD/a" "$PWD"; do
+		guest_sees "$PWD/a/name" ENOENT
+		chmod 600 "$directory"
+		guest_sees /no/such/file ENOENT
+		guest_sees "$PWD/a/name" EACCES
+		chmod 755 "$directory"
+	done
+}
+
+test_a_repeated_lookup_sees_an_edit_that_overflows_the_queue() {
+	mkdir project
+	cd project
+	start_asking picket 'do'
+	guest_sees "$PWD/name" ENOENT
+	overflow_the_queue
+	: >name
+	guest_sees /no/such/file ENOENT
+	guest_sees "$PWD/name" EINVAL
+}
+
+# answered_in_stub PYTHON: how many calls were, when that is followed by 5,000 lookups.
+answered_in_stub() {
+	bundle "python3 -c 'import ctypes, os, time; $1
+for _ in range(5000): os.path.exists(\"/work/missing\")'"
+	picket --debug --profile run box 2>&1 | tee log | awk '/answered in the stub/ { print $2 }'
+}
+
+test_stubs_answer_repeated_lookups_only_among_equals() {
+	need_root
+	local count
+	count=$(answered_in_stub pass)
+	! grep -q 'stubs will answer no path lookups' log || skip "it needs io_uring and Linux 6.5"
+	((count > 4000)) || fail "only $count were answered"
+	count=$(answered_in_stub 'os.fork() or (os.setuid(1000), time.sleep(60)); time.sleep(0.5)')
+	((count < 1000)) || fail "$count were answered beside another user"
+	count=$(answered_in_stub 'ctypes.CDLL(None).prctl(4, 0)')
+	((count < 1000)) || fail "$count were answered for a process that is not dumpable"
 }
 
 test_host_edits_raise_the_guests_inotify() {

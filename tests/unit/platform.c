@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "platform/names.h"
 #include "platform/template.h"
 #include "syscalls/numbers.h"
 
@@ -254,6 +255,27 @@ static void stub_is_out_of_the_guests_reach(void **state)
 	end(&guest);
 }
 
+static void table_of_names_can_only_be_read(void **state)
+{
+	const guest_addr ends[] = { stub_window - NAME_AREA_SIZE, stub_window - PAGE_SIZE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		/* mov (%rdi), %al; mov %al, (%rdi) */
+		struct guest guest = start_guest("\x8a\x07\x88\x07");
+		struct platform_change protect = { PLATFORM_PROTECT, ends[i], PAGE_SIZE,
+						   PROT_WRITE };
+
+		assert_int_equal(platform_change_mappings(guest.thread, &protect, 1, NULL),
+				 -ENOMEM);
+		assert_int_equal(platform_write(guest.thread, ends[i], "", 1), 0);
+		guest.regs.rdi = ends[i];
+		assert_int_equal(run(&guest), PLATFORM_FAULT);
+		assert_int_equal(guest.event.fault.signo, SIGSEGV);
+		assert_int_equal(guest.regs.rip, platform_names_exist() ? CODE + 2 : CODE);
+		end(&guest);
+	}
+}
+
 /* A stub that has exited by itself has made a host call. */
 static void assert_killed_by_sentry(struct guest *guest)
 {
@@ -316,6 +338,7 @@ static void calls_that_could_be_granted_are_not(void **state)
 		{ SYS_prctl, { PR_SET_PDEATHSIG, SIGKILL } },
 		{ SYS_futex, { DATA, FUTEX_WAKE, 1 } },
 		{ SYS_futex, { stub_window, FUTEX_WAKE, 1 } },
+		{ SYS_futex, { stub_window - NAME_AREA_SIZE, FUTEX_WAKE, 1 } },
 		{ SYS_futex, { stub_window + CHANNEL_SIZE, FUTEX_REQUEUE, 1, 1, DATA } },
 		{ STUB_FENCE_CALL },
 	};
@@ -346,14 +369,16 @@ static int run_group(const char *name, enum platform_kind kind)
 		cmocka_unit_test(busy_guest_is_interrupted_and_halted),
 		cmocka_unit_test(interruptions_neither_lose_nor_repeat_a_call),
 		cmocka_unit_test(stub_is_out_of_the_guests_reach),
+		cmocka_unit_test(table_of_names_can_only_be_read),
 		cmocka_unit_test(no_syscall_number_gets_past_the_stub),
 		cmocka_unit_test(calls_that_could_be_granted_are_not),
 	};
+	struct platform_options options = { kind, .tripwire_file = memfd_create("tripwire", 0) };
 	pthread_t poller;
 
 	kernel_lock();
-	if (poller_init() || platform_init(&(struct platform_options){ .kind = kind }) ||
-	    pthread_create(&poller, NULL, poll_forever, NULL))
+	if (ftruncate(options.tripwire_file, PAGE_SIZE) || poller_init() ||
+	    platform_init(&options) || pthread_create(&poller, NULL, poll_forever, NULL))
 		return 1;
 	return cmocka_run_group_tests_name(name, tests, NULL, NULL);
 }

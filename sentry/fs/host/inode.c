@@ -5,9 +5,11 @@
 
 #include "base/alloc.h"
 #include "base/poller.h"
+#include "sentry/fs/answers.h"
 #include "sentry/fs/host/file.h"
 #include "sentry/fs/host/names.h"
 #include "sentry/fs/host/operations.h"
+#include "sentry/fs/host/tripwire.h"
 #include "sentry/fs/host/watch.h"
 #include "sentry/task/run.h"
 
@@ -92,6 +94,8 @@ void host_inode_update(struct host_inode *inode, const struct gofer_attributes *
 	if ((attributes->mode ^ old.mode) & S_IFMT)
 		return;
 	*attr = host_attributes(attributes);
+	if (attr->mode != old.mode || attr->uid != old.uid || attr->gid != old.gid)
+		answers_withdraw_inode(&inode->inode);
 	if (!attributes->birth)
 		attr->btime = old.btime;
 	/* Overlayfs renumbers a file with several links as it copies it up. */
@@ -300,6 +304,7 @@ static void host_catch_up(struct task *task, struct filesystem *fs)
 {
 	struct host_fs *host = host_fs_of(fs);
 
+	host_tripwire_note_walk();
 	host_watch_catch_up(task);
 	if (host->root_changed || !host_inode_is_watched(host_inode_of(fs->root->inode))) {
 		host->root_changed = false;
@@ -310,6 +315,12 @@ static void host_catch_up(struct task *task, struct filesystem *fs)
 static bool host_is_current(struct task *task, struct dentry *dentry)
 {
 	return !dentry->parent || host_inode_is_watched(host_inode_of(dentry->parent->inode));
+}
+
+static bool host_tells_of_changes(struct inode *directory)
+{
+	return host_inode_is_watched(host_inode_of(directory)) &&
+	       !host_fs_of(directory->fs)->root_changed;
 }
 
 static int host_statfs(struct task *task, struct dentry *dentry, struct statfs *result)
@@ -337,6 +348,7 @@ static int host_sync(struct task *task, struct filesystem *fs)
 static const struct filesystem_ops host_filesystem_ops = {
 	.catch_up = host_catch_up,
 	.is_current = host_is_current,
+	.tells_of_changes = host_tells_of_changes,
 	.statfs = host_statfs,
 	.sync = host_sync,
 };

@@ -13,6 +13,8 @@
 
 #include "base/lock.h"
 #include "base/poller.h"
+#include "platform/names.h"
+#include "sentry/fs/answers.h"
 #include "sentry/fs/host/file.h"
 #include "sentry/fs/host/names.h"
 #include "sentry/fs/host/report.h"
@@ -57,6 +59,7 @@ static void doubt_inode(struct host_inode *inode)
 	inode->fresh = false;
 	inode->changed_at = ++now;
 	host_names_forget(inode);
+	answers_withdraw_inode(&inode->inode);
 	if (inode->inode.dentry)
 		dentry_invalidate_children(inode->inode.dentry);
 }
@@ -183,8 +186,10 @@ static bool apply_to_itself(struct host_inode *inode, uint32_t event)
 	struct filesystem *fs = inode->inode.fs;
 
 	inode->xattrs = XATTRS_UNKNOWN;
-	if (event == IN_ATTRIB && fs->root && fs->root->inode == &inode->inode)
+	if (event == IN_ATTRIB && fs->root && fs->root->inode == &inode->inode) {
 		host_fs_of(fs)->root_changed = true;
+		answers_withdraw_inode(&inode->inode);
+	}
 	return claim_work(inode, event);
 }
 
@@ -234,6 +239,7 @@ static void start_afresh(void)
 {
 	doubt_everything = false;
 	stray_at = ++now;
+	answers_withdraw_all();
 	list_for_each(struct own_change, change, &own_changes, link)
 		change->disturbed = true;
 	list_for_each(struct host_fs, host, &host_file_systems, link) {
@@ -277,7 +283,8 @@ static bool is_queue_empty(void)
 {
 	int queued;
 
-	return events < 0 || (ioctl(events, FIONREAD, &queued) == 0 && !queued);
+	return events < 0 || platform_tripwire_is_intact() ||
+	       (ioctl(events, FIONREAD, &queued) == 0 && !queued);
 }
 
 void host_watch_catch_up(struct task *task)
@@ -351,8 +358,10 @@ void own_change_end(struct own_change *change, long result)
 	 * The host changed the same name at the same time. The dentries are about to be updated
 	 * as if it had not, so the doubt has to wait for the next walk.
 	 */
-	if (change->disturbed)
+	if (change->disturbed) {
 		doubt_everything = true;
+		platform_tripwire_distrust();
+	}
 	/* The event that was claimed, if any, was somebody else's. */
 	if (result < 0)
 		host_name_doubt(change->directory, change->name);
