@@ -20,7 +20,7 @@ FLAGS.fuzz := -O1 -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-r
 CC.coverage := clang
 FLAGS.coverage := -O1 -g0 -DPICKET_SANITIZE -DPICKET_COVERAGE -fcoverage-mapping \
 	-fprofile-instr-generate=$(CURDIR)/build/coverage/counters/%c%m.profraw -fprofile-update=atomic \
-	-mllvm -runtime-counter-relocation -Wno-unused-command-line-argument \
+	-mllvm -runtime-counter-relocation -Wno-unused-command-line-argument -Wno-unused-variable \
 	-enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang
 SENTRY_LINK.coverage := -static-pie
 

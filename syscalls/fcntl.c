@@ -57,6 +57,9 @@ static long control_lock(struct task *task, struct file *file, int fd, int comma
 
 static long control_by_type(struct task *task, struct file *file, int command, uint64_t argument)
 {
+	if (command == F_ADD_SEALS && !file->writable)
+		return -EPERM;
+
 	long result = file->ops->fcntl ? file->ops->fcntl(task, file, command, argument) : -EINVAL;
 
 	if (command == F_GETPIPE_SZ || command == F_SETPIPE_SZ)

@@ -20,8 +20,7 @@ static long sys_mknodat(struct task *task, int dirfd, guest_addr path, mode_t mo
 {
 	PATH_BUFFER(name);
 
-	return path_from_guest(task, name, path)
-		       ?: vfs_mknod(task, dirfd, name, mode, device, NULL);
+	return vfs_mknod(task, dirfd, path_or_error(task, name, path), mode, device, NULL);
 }
 SYSCALL(mknodat, DIRFD, STRING, MODE, HEX);
 
@@ -35,9 +34,9 @@ static long sys_symlinkat(struct task *task, guest_addr target_path, int dirfd, 
 {
 	PATH_BUFFER(target);
 	PATH_BUFFER(name);
-	int error = path_from_guest(task, target, target_path) ?: path_from_guest(task, name, path);
 
-	return error ?: vfs_symlink(task, target, dirfd, name);
+	return path_from_guest(task, target, target_path)
+		       ?: vfs_symlink(task, target, dirfd, path_or_error(task, name, path));
 }
 SYSCALL(symlinkat, STRING, DIRFD, STRING);
 
@@ -99,10 +98,9 @@ static long sys_renameat2(struct task *task, int old_dirfd, guest_addr old_path,
 {
 	PATH_BUFFER(old_name);
 	PATH_BUFFER(new_name);
-	int error = path_from_guest(task, old_name, old_path)
-			    ?: path_from_guest(task, new_name, new_path);
 
-	return error ?: vfs_rename(task, old_dirfd, old_name, new_dirfd, new_name, flags);
+	return vfs_rename(task, old_dirfd, path_or_error(task, old_name, old_path), new_dirfd,
+			  path_or_error(task, new_name, new_path), flags);
 }
 SYSCALL_PARTIAL(renameat2, "RENAME_WHITEOUT takes two steps", DIRFD, STRING, DIRFD, STRING, HEX);
 

@@ -7,9 +7,9 @@ typedef ssize_t file_transfer(struct task *task, struct file *file, struct guest
 			      off_t offset, int flags);
 
 /* Linux finds fault with the descriptor before it looks at the buffers. */
-static long bad_buffers(const struct file *file, file_transfer *transfer, int error)
+static long bad_buffers(const struct file *file, file_transfer *transfer, off_t offset, int error)
 {
-	return (transfer == file_read ? file->readable : file->writable) ? error : -EBADF;
+	return file_check_transfer(file, offset, transfer == file_write) ?: error;
 }
 
 static long transfer_buffer(struct task *task, file_transfer *transfer, int fd, guest_addr buffer,
@@ -22,7 +22,8 @@ static long transfer_buffer(struct task *task, file_transfer *transfer, int fd, 
 	if (!file)
 		return -EBADF;
 	error = guest_iov_init(&iov, task, buffer, size);
-	return error ? bad_buffers(file, transfer, error) : transfer(task, file, &iov, offset, 0);
+	return error ? bad_buffers(file, transfer, offset, error)
+		     : transfer(task, file, &iov, offset, 0);
 }
 
 static long transfer_vector(struct task *task, file_transfer *transfer, int fd, guest_addr vector,
@@ -35,8 +36,8 @@ static long transfer_vector(struct task *task, file_transfer *transfer, int fd, 
 	if (!file)
 		return -EBADF;
 	error = guest_iov_import(&iov, task, vector, count);
-	if (error || (iov.left == 0 && offset == AT_POSITION))
-		return bad_buffers(file, transfer, error);
+	if (error || !iov.left)
+		return bad_buffers(file, transfer, offset, error);
 	return transfer(task, file, &iov, offset, flags);
 }
 

@@ -42,8 +42,12 @@ static long sys_sendto(struct task *task, int fd, guest_addr buffer, size_t size
 	if (error)
 		return error;
 
+	/* IP takes an empty address for one that is too short, and other families for none. */
+	if (name && !name_length && family_is_inet(socket_of_file(file)->family))
+		address.length = 1;
+
 	struct message message = { &iov, with_file_flags(file, flags),
-				   name && name_length ? &address : NULL };
+				   name && address.length ? &address : NULL };
 
 	return socket_send(task, file->private, &message);
 }

@@ -144,6 +144,8 @@ ssize_t file_limit_write(struct task *task, off_t offset, size_t size);
 /* For `offset` below: use the file's position, and advance it. */
 #define AT_POSITION ((off_t)-1)
 
+/* Whether the file can be read or written there at all. Returns 0 or -errno. */
+int file_check_transfer(const struct file *file, off_t offset, bool writes);
 /* May block. As preadv2() and pwritev2(), with every check; `flags` are RWF_*. */
 ssize_t file_read(struct task *task, struct file *file, struct guest_iov *to, off_t offset,
 		  int flags);

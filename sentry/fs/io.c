@@ -134,9 +134,15 @@ static ssize_t transfer(struct task *task, struct file *file, io_operation *oper
 	return result;
 }
 
-static bool can_take_offset(const struct file *file, off_t offset)
+int file_check_transfer(const struct file *file, off_t offset, bool writes)
 {
-	return offset == AT_POSITION || file->ops->seekable || inode_is_directory(file->inode);
+	bool directory = inode_is_directory(file->inode);
+
+	if (offset != AT_POSITION && !file->ops->seekable && !directory)
+		return -ESPIPE;
+	if (!(writes ? file->writable : file->readable))
+		return -EBADF;
+	return directory || (writes ? file->ops->write : file->ops->read) ? 0 : -EINVAL;
 }
 
 ssize_t file_read(struct task *task, struct file *file, struct guest_iov *to, off_t offset,
@@ -148,16 +154,12 @@ ssize_t file_read(struct task *task, struct file *file, struct guest_iov *to, of
 		.at_position = offset == AT_POSITION,
 		.nonblock = (file->flags & O_NONBLOCK) || (flags & RWF_NOWAIT),
 	};
-	ssize_t result;
+	ssize_t result = file_check_transfer(file, offset, false);
 
-	if (!can_take_offset(file, offset))
-		return -ESPIPE;
-	if (!file->readable)
-		return -EBADF;
+	if (result)
+		return result;
 	if (inode_is_directory(file->inode))
 		return -EISDIR;
-	if (!file->ops->read)
-		return -EINVAL;
 
 	result = check_flags(file, flags) ?: transfer(task, file, file->ops->read, &io);
 	if (result >= 0 && inode_is_regular(file->inode))
@@ -190,15 +192,8 @@ ssize_t file_write(struct task *task, struct file *file, struct guest_iov *from,
 			  ((file->flags & O_APPEND) && !(flags & RWF_NOAPPEND)),
 	};
 	bool regular = inode_is_regular(file->inode);
-	ssize_t result;
+	ssize_t result = file_check_transfer(file, offset, true) ?: check_flags(file, flags);
 
-	if (!can_take_offset(file, offset))
-		return -ESPIPE;
-	if (!file->writable)
-		return -EBADF;
-	if (!file->ops->write)
-		return -EINVAL;
-	result = check_flags(file, flags);
 	if (result || (regular && from->left == 0))
 		return result;
 

@@ -72,10 +72,14 @@ static int check_new_name(struct walk *walk, int objection)
 	int error;
 
 	if (walk->too_long)
-		return -ENAMETOOLONG;
+		return ptr_err(walk_child(walk));
 	if (cached && cached->inode)
 		return -EEXIST;
-	error = name_check_add(walk->task, &walk->at) ?: objection;
+	/* These two come from the walk itself, and so before any question of rights. */
+	if (objection == -EXDEV || (objection == -ENOENT && walk->trailing_slash))
+		error = objection;
+	else
+		error = name_check_add(walk->task, &walk->at) ?: objection;
 	if (error && !cached) {
 		scoped_dentry struct dentry *found = walk_child(walk);
 
@@ -197,6 +201,8 @@ int name_create_temporary(struct task *task, const struct path *directory,
 
 static int walk_to_new_name(struct walk *walk, struct task *task, int dirfd, const char *name)
 {
+	if (is_err(name))
+		return ptr_err(name);
 	return walk_to_parent(walk, task, dirfd, name)
 		       ?: (walk->kind == COMPONENT_NAME ? 0 : -EEXIST);
 }

@@ -80,6 +80,14 @@ int path_lookup_guest(struct task *task, int dirfd, guest_addr name, unsigned fl
 
 /* Copies a path into PATH_MAX bytes. Returns 0 or -errno. */
 int path_from_guest(struct task *task, char *to, guest_addr from);
+/*
+ * The same, but gives `to` or an error pointer. A call that makes or moves a name takes either, and
+ * as in Linux reports the error only when its walk reaches that name.
+ */
+static inline const char *path_or_error(struct task *task, char *to, guest_addr from)
+{
+	return err_ptr(path_from_guest(task, to, from)) ?: to;
+}
 
 /*
  * Writes the name that /proc shows, as seen from `root` (NULL for the sandbox's): "/a/b",

@@ -36,13 +36,13 @@ static int check_shape(const struct rename *rename)
 	bool exchange = rename->flags & RENAME_EXCHANGE;
 	const struct dentry *arriving = exchange ? rename->target : rename->source;
 
-	if ((rename->from->trailing_slash && !inode_is_directory(rename->source->inode)) ||
-	    (rename->to->trailing_slash && !inode_is_directory(arriving->inode)))
-		return -ENOTDIR;
 	if (dentry_is_within(rename->to->at.dentry, rename->source))
 		return -EINVAL;
 	if (rename->target && dentry_is_within(rename->from->at.dentry, rename->target))
 		return exchange ? -EINVAL : -ENOTEMPTY;
+	if ((rename->from->trailing_slash && !inode_is_directory(rename->source->inode)) ||
+	    (rename->to->trailing_slash && !inode_is_directory(arriving->inode)))
+		return -ENOTDIR;
 	return 0;
 }
 
@@ -168,6 +168,11 @@ static int rename_between(struct walk *from, struct walk *to, unsigned flags)
 	return error;
 }
 
+static int walk_to_name(struct walk *walk, struct task *task, int dirfd, const char *name)
+{
+	return is_err(name) ? ptr_err(name) : walk_to_parent(walk, task, dirfd, name);
+}
+
 int vfs_rename(struct task *task, int old_dirfd, const char *old_name, int new_dirfd,
 	       const char *new_name, unsigned flags)
 {
@@ -178,8 +183,8 @@ int vfs_rename(struct task *task, int old_dirfd, const char *old_name, int new_d
 	if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE | RENAME_WHITEOUT)) ||
 	    ((flags & RENAME_EXCHANGE) && flags != RENAME_EXCHANGE))
 		return -EINVAL;
-	error = walk_to_parent(&from, task, old_dirfd, old_name)
-			?: walk_to_parent(&to, task, new_dirfd, new_name);
+	error = walk_to_name(&from, task, old_dirfd, old_name)
+			?: walk_to_name(&to, task, new_dirfd, new_name);
 	if (error)
 		return error;
 	if (from.at.mount != to.at.mount)

@@ -38,8 +38,10 @@ static int check_namespace(struct task *task, struct inode *inode, const char *n
 
 		return access == R_OK || task_capable(task, needed) ? 0 : -EPERM;
 	}
-	/* That includes access control lists, which permission checks here would not honour. */
-	return -EOPNOTSUPP;
+	/* These are access control lists, which permission checks here would not honour. */
+	if (has_prefix(name, "system."))
+		return -EOPNOTSUPP;
+	return inode_permission(task, inode, access) ?: -EOPNOTSUPP;
 }
 
 static int check_name(struct task *task, struct inode *inode, const char *name, int access)

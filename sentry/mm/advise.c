@@ -14,6 +14,7 @@ enum advice_trait {
 	ONLY_ANONYMOUS = 1 << 2,
 	DISCARDS = 1 << 3,
 	HOST_MAY_REFUSE = 1 << 4,
+	STOPS_AT_HOLE = 1 << 5,
 };
 
 /* Advice with neither a `host` advice nor flags is a hint that Linux too is free to ignore. */
@@ -41,8 +42,8 @@ static const struct advice {
 	[MADV_DODUMP] = { KNOWN, .clear = VMA_DONT_DUMP },
 	[MADV_COLD] = { KNOWN | NOT_IF_LOCKED },
 	[MADV_PAGEOUT] = { KNOWN | NOT_IF_LOCKED },
-	[MADV_POPULATE_READ] = { KNOWN | HOST_MAY_REFUSE, MADV_POPULATE_READ },
-	[MADV_POPULATE_WRITE] = { KNOWN | HOST_MAY_REFUSE, MADV_POPULATE_WRITE },
+	[MADV_POPULATE_READ] = { KNOWN | HOST_MAY_REFUSE | STOPS_AT_HOLE, MADV_POPULATE_READ },
+	[MADV_POPULATE_WRITE] = { KNOWN | HOST_MAY_REFUSE | STOPS_AT_HOLE, MADV_POPULATE_WRITE },
 };
 
 /* May block. It may split and merge mappings. */
@@ -111,6 +112,15 @@ static int advise_one(struct task *task, const struct vma *vma, guest_addr start
 	return error;
 }
 
+static long advise_range(struct task *task, guest_addr start, guest_addr end, int advice)
+{
+	guest_addr stop = end;
+
+	if (advices[advice].traits & STOPS_AT_HOLE)
+		stop = start + mm_accessible(task->mm, start, end - start, PROT_NONE);
+	return visit_range(task, start, stop, advise_one, advice) ?: stop < end ? -ENOMEM : 0;
+}
+
 long mm_advise(struct task *task, guest_addr start, size_t length, int advice)
 {
 	guest_addr end;
@@ -121,7 +131,7 @@ long mm_advise(struct task *task, guest_addr start, size_t length, int advice)
 	}
 	if (!is_page_aligned(start) || !page_range_end(start, length, &end))
 		return -EINVAL;
-	return with_mm_locked(task, visit_range(task, start, end, advise_one, advice));
+	return with_mm_locked(task, advise_range(task, start, end, advice));
 }
 
 static int sync_one(struct task *task, const struct vma *vma, guest_addr start, guest_addr end,

@@ -146,12 +146,12 @@ int socket_shutdown(struct task *task, struct socket *socket, int how)
 	return socket->ops->shutdown(task, socket, directions[how]);
 }
 
-/* Bytes that have moved are reported first, and a reset by the next call. */
+/* Bytes that have moved are reported first, and a TCP reset by the next call. */
 static ssize_t partial_result(struct socket *socket, size_t moved, ssize_t error)
 {
 	if (!moved)
 		return error;
-	if (error == -ECONNRESET)
+	if (error == -ECONNRESET && socket->family != AF_UNIX)
 		socket->error = ECONNRESET;
 	return (ssize_t)moved;
 }

@@ -21,6 +21,7 @@ struct inet_socket {
 	struct endpoint bound; /* what bind() asked for, which outlasts a connection */
 	struct hash_link port_link;
 	bool holds_port;
+	uint64_t held_since; /* in the order of binding */
 };
 
 extern struct list inet_sockets;
@@ -75,6 +76,8 @@ struct endpoint inet_source_for(const struct inet_socket *self, const struct end
 
 /* Binds within the sentry. Port 0 asks for a free one. Returns 0 or -errno. */
 int inet_bind(struct inet_socket *self, const struct endpoint *local);
+/* The socket after `after` (or the first) that holds this port, or NULL. */
+struct inet_socket *inet_next_holder(struct inet_socket *after, int protocol, uint16_t port);
 /* Whether another socket's binding stands in the way of this one. */
 bool inet_port_conflicts(const struct inet_socket *self, const struct endpoint *local);
 /* Records a binding with no check, as when the host has granted it. */

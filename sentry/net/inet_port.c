@@ -14,8 +14,7 @@ static uint64_t port_hash(int protocol, uint16_t port)
 	return hash_number((uint64_t)protocol << 16 | port);
 }
 
-/* The socket after `after` (or the first) that holds this port, or NULL. */
-static struct inet_socket *next_holder(struct inet_socket *after, int protocol, uint16_t port)
+struct inet_socket *inet_next_holder(struct inet_socket *after, int protocol, uint16_t port)
 {
 	uint64_t hash = port_hash(protocol, port);
 
@@ -53,7 +52,7 @@ bool inet_port_conflicts(const struct inet_socket *self, const struct endpoint *
 {
 	struct inet_socket *holder = NULL;
 
-	while ((holder = next_holder(holder, self->socket.protocol, local->port))) {
+	while ((holder = inet_next_holder(holder, self->socket.protocol, local->port))) {
 		if (holder != self && !may_share(self, holder) &&
 		    (covers(self, local, &holder->local) || covers(holder, &holder->local, local)))
 			return true;
@@ -70,7 +69,7 @@ static uint16_t free_port(int protocol)
 	for (unsigned i = 0; i < EPHEMERAL_COUNT; i++) {
 		uint16_t port = EPHEMERAL_FIRST + (start + i) % EPHEMERAL_COUNT;
 
-		if (!next_holder(NULL, protocol, port))
+		if (!inet_next_holder(NULL, protocol, port))
 			return port;
 	}
 	return 0;
@@ -85,6 +84,10 @@ static void release_port(struct inet_socket *self)
 
 void inet_hold_port(struct inet_socket *self, const struct endpoint *local)
 {
+	static uint64_t bindings;
+
+	if (!self->holds_port || !endpoint_equal(&self->local, local))
+		self->held_since = ++bindings;
 	release_port(self);
 	self->local = *local;
 	self->holds_port = local->port != 0;
@@ -138,10 +141,12 @@ struct inet_socket *inet_find(int protocol, const struct endpoint *from, const s
 	unsigned best_fitness = 0;
 	uint64_t best_lot = 0;
 
-	while ((holder = next_holder(holder, protocol, to->port))) {
+	while ((holder = inet_next_holder(holder, protocol, to->port))) {
 		unsigned fit = fitness(holder, from, to);
-		/* Equals draw lots, so that SO_REUSEPORT spreads the senders over them. */
-		uint64_t lot = hash_number((uintptr_t)holder ^ from->port);
+		/* Of equals the newest wins, unless SO_REUSEPORT spreads the senders over them. */
+		uint64_t lot = socket_number(&holder->socket, OPTION_REUSE_PORT)
+				       ? hash_number((uintptr_t)holder ^ from->port)
+				       : holder->held_since;
 
 		if (fit > best_fitness || (fit && fit == best_fitness && lot > best_lot)) {
 			best = holder;

@@ -28,10 +28,9 @@ struct packet *packet_new(size_t length, const struct socket_address *source)
 	return packet;
 }
 
-struct packet *packet_from_message(struct message *message, size_t length,
-				   const struct socket_address *source)
+struct packet *packet_from_message(struct message *message, size_t length)
 {
-	struct packet *packet = packet_new(length, source);
+	struct packet *packet = packet_new(length, NULL);
 
 	if (!packet)
 		return err_ptr(-ENOBUFS);
@@ -91,7 +90,7 @@ bool packet_queue_is_full(const struct socket *receiver)
 	       (size_t)socket_number(receiver, OPTION_RECEIVE_BUFFER);
 }
 
-void packet_give_source(const struct packet *packet, struct message *message)
+static void give_source(const struct packet *packet, struct message *message)
 {
 	if (!message->address)
 		return;
@@ -101,7 +100,7 @@ void packet_give_source(const struct packet *packet, struct message *message)
 
 ssize_t packet_give(const struct packet *packet, size_t offset, struct message *message)
 {
-	packet_give_source(packet, message);
+	give_source(packet, message);
 	return message_put_datagram(message, packet->bytes + offset, packet->length - offset);
 }
 

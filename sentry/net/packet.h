@@ -19,9 +19,8 @@ struct packet {
 
 /* Its bytes are not set. `source` may be NULL. Gives NULL if there is no room. */
 struct packet *packet_new(size_t length, const struct socket_address *source);
-/* The same with the next `length` bytes of a send, or an error pointer. */
-struct packet *packet_from_message(struct message *message, size_t length,
-				   const struct socket_address *source);
+/* One with the next `length` bytes of a send and no source, or an error pointer. */
+struct packet *packet_from_message(struct message *message, size_t length);
 /* For a packet that is on no queue. */
 void packet_free(struct packet *packet);
 
@@ -42,7 +41,6 @@ static inline struct packet *packet_first(const struct socket *socket)
 /* For protocols that drop what does not fit in the receive buffer. */
 bool packet_queue_is_full(const struct socket *receiver);
 
-void packet_give_source(const struct packet *packet, struct message *message);
 /* Gives a receive the source and the bytes from `offset` on, as message_put_datagram() does. */
 ssize_t packet_give(const struct packet *packet, size_t offset, struct message *message);
 

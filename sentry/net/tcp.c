@@ -96,16 +96,43 @@ int tcp_need_host_socket(struct task *task, struct tcp_socket *self)
 	return error;
 }
 
+/* getsockname() goes on showing a port that was given up. */
+static void remember_port(struct tcp_socket *self)
+{
+	if (is_plainly_on_host(self))
+		tcp_hold_host_port(self);
+	self->last_port = self->inet.local.port ?: self->last_port;
+}
+
+/* A connection that is over gives up any port that bind() did not ask for. */
+static int release_ended(struct tcp_socket *self)
+{
+	struct socket *socket = tcp_base(self);
+
+	if (socket->listening || self->inet.bound.port || tcp_state(self) != TCP_CLOSE)
+		return -EINVAL;
+	remember_port(self);
+	if (tcp_is_on_host(self)) {
+		/* Bytes that the host still holds would be lost with its socket. */
+		if (host_socket_measure(socket, SIOCINQ))
+			return -EINVAL;
+		tcp_stream_fail(self, socket->error ?: -host_socket_take_error(socket));
+	}
+	host_socket_detach(socket);
+	inet_disconnect(&self->inet);
+	return 0;
+}
+
 static int bind_locked(struct task *task, struct tcp_socket *self,
 		       const struct socket_address *address)
 {
 	struct endpoint local;
 	int error = inet_parse_local(task, &self->inet, address, &local);
 
+	if (!error && self->phase != TCP_PHASE_IDLE)
+		error = release_ended(self);
 	if (error)
 		return error;
-	if (self->phase != TCP_PHASE_IDLE)
-		return -EINVAL;
 	if (net_offers(NET_SEES_NAMESPACE)) {
 		error = tcp_need_host_socket(task, self)
 				?: host_request_address(task, tcp_base(self), GOFER_SOCKET_BIND,
@@ -136,6 +163,8 @@ void tcp_disconnect(struct tcp_socket *self, bool reset)
 {
 	struct socket *socket = tcp_base(self);
 
+	if (!socket->closed)
+		remember_port(self);
 	tcp_turn_away_callers(self);
 	egress_cancel(&self->egress);
 	list_remove(&self->queue_link);
@@ -164,7 +193,7 @@ int tcp_state(struct tcp_socket *self)
 		return self->state;
 	if (self->finished)
 		return TCP_CLOSE_WAIT;
-	return socket->shut & SHUT_SEND ? TCP_FIN_WAIT2 : TCP_ESTABLISHED;
+	return self->said_finished ? TCP_FIN_WAIT2 : TCP_ESTABLISHED;
 }
 
 static int tcp_shutdown(struct task *task, struct socket *socket, unsigned directions)
@@ -174,6 +203,9 @@ static int tcp_shutdown(struct task *task, struct socket *socket, unsigned direc
 
 	if (error)
 		return error;
+	if (self->phase == TCP_PHASE_CONNECTING && tcp_state(self) != TCP_SYN_SENT)
+		self->phase =
+			tcp_state(self) == TCP_CLOSE ? TCP_PHASE_ABANDONED : TCP_PHASE_CONNECTED;
 	if (tcp_is_on_host(self))
 		error = host_socket_shutdown(task, socket, directions);
 	else if (!socket->listening && self->state != TCP_SYN_SENT)
@@ -198,6 +230,8 @@ static ssize_t tcp_receive(struct task *task, struct socket *socket, struct mess
 {
 	if (tcp_is_on_host(tcp_of(socket)))
 		return socket_take_error(socket) ?: host_socket_receive(task, socket, message);
+	if (socket->listening && !(message->flags & MSG_ERRQUEUE))
+		return -ENOTCONN;
 	return tcp_stream_receive(tcp_of(socket), message);
 }
 
@@ -269,7 +303,11 @@ static int tcp_name(struct socket *socket, struct socket_address *address, bool 
 		return host_socket_name(socket, address, peer);
 	if (peer && self->state != TCP_ESTABLISHED && !tcp_is_on_host(self))
 		return -ENOTCONN;
-	endpoint_format(peer ? &self->inet.remote : &self->inet.local, socket->family, address);
+
+	struct endpoint name = peer ? self->inet.remote : self->inet.local;
+
+	name.port = name.port ?: self->last_port;
+	endpoint_format(&name, socket->family, address);
 	return 0;
 }
 

@@ -21,6 +21,7 @@ enum tcp_phase {
 	TCP_PHASE_IDLE,
 	TCP_PHASE_CONNECTING, /* connect() has not yet reported the outcome */
 	TCP_PHASE_CONNECTED,
+	TCP_PHASE_ABANDONED, /* shut down after a failure that connect() had not reported */
 };
 
 enum tcp_urgency {
@@ -32,6 +33,7 @@ enum tcp_urgency {
 struct tcp_socket {
 	struct inet_socket inet;
 	enum tcp_phase phase;
+	uint16_t last_port;
 	struct mutex setup; /* held by the calls that give it a host socket, or take one away */
 
 	struct egress_wait egress;
@@ -45,6 +47,7 @@ struct tcp_socket {
 	int state;		 /* TCP_CLOSE, TCP_SYN_SENT or TCP_ESTABLISHED */
 	struct tcp_socket *peer; /* NULL once the peer has closed */
 	bool finished;		 /* the peer has said that it will send no more */
+	bool said_finished;	 /* and this end has */
 	struct ring received;
 	size_t reserved; /* the most that it has held since it was last freed */
 	bool starved;	 /* it could not grow */

@@ -6,9 +6,12 @@ static int call_through_host(struct task *task, struct tcp_socket *self,
 			     const struct socket_address *address)
 {
 	struct socket *socket = tcp_base(self);
-	int error = tcp_need_host_socket(task, self)
-			    ?: host_request_address(task, socket, GOFER_SOCKET_CONNECT, address);
+	int error = tcp_need_host_socket(task, self);
 
+	/* A shutdown that came too early was refused, but holds for the connection. */
+	if (!error && socket->shut)
+		host_socket_shutdown(task, socket, socket->shut);
+	error = error ?: host_request_address(task, socket, GOFER_SOCKET_CONNECT, address);
 	if (error)
 		return error;
 	socket->host->carries_stream = true;
@@ -46,6 +49,20 @@ static void call_through_warden(struct task *task, struct tcp_socket *self)
 		warden_answered(&self->egress, error);
 }
 
+/* Sockets that share a port may not also share a peer. */
+static bool addresses_are_taken(const struct endpoint *local, const struct endpoint *remote)
+{
+	struct inet_socket *holder = NULL;
+
+	while ((holder = inet_next_holder(holder, IPPROTO_TCP, local->port))) {
+		if (endpoint_equal(&holder->local, local) &&
+		    endpoint_equal(&holder->remote, remote) &&
+		    tcp_of(&holder->socket)->state != TCP_CLOSE)
+			return true;
+	}
+	return false;
+}
+
 /* A guest's listener comes before anything outside. */
 static int call_from_sentry(struct task *task, struct tcp_socket *self,
 			    const struct endpoint *remote)
@@ -54,18 +71,24 @@ static int call_from_sentry(struct task *task, struct tcp_socket *self,
 
 	if (!inet->holds_port && inet_bind(inet, &inet->bound))
 		return -EADDRNOTAVAIL;
-	inet->local = inet_source_for(inet, remote);
+
+	struct endpoint local = inet_source_for(inet, remote);
+
+	if (addresses_are_taken(&local, remote))
+		return -EADDRNOTAVAIL;
+	inet->local = local;
 	inet->remote = *remote;
 
 	struct inet_socket *found =
 		endpoint_is_own(remote) ? inet_find(IPPROTO_TCP, &inet->local, remote) : NULL;
 
-	if (found) {
+	if (endpoint_equal(&inet->local, remote)) {
+		tcp_stream_join(self, self);
+		tcp_stream_shutdown(self, tcp_base(self)->shut);
+	} else if (found) {
 		self->state = TCP_SYN_SENT;
 		list_append(&tcp_of(&found->socket)->callers, &self->queue_link);
 		tcp_admit_callers(tcp_of(&found->socket));
-	} else if (endpoint_equal(&inet->local, remote)) {
-		tcp_stream_join(self, self);
 	} else if (net_offers(GOFER_NET_EGRESS)) {
 		call_through_warden(task, self);
 	} else {
@@ -108,9 +131,15 @@ static int connect_locked(struct task *task, struct tcp_socket *self,
 	if (address->length < sizeof(sa_family_t))
 		return -EINVAL;
 	if (address->family == AF_UNSPEC) {
+		if (!socket->listening && tcp_state(self) != TCP_CLOSE)
+			socket->error = ECONNRESET;
+		else if (!socket->error)
+			socket->error = -host_socket_take_error(socket);
 		tcp_disconnect(self, true);
 		return 0;
 	}
+	if (self->phase == TCP_PHASE_ABANDONED)
+		return -EINVAL;
 	if (socket->listening || self->phase == TCP_PHASE_CONNECTED)
 		return -EISCONN;
 	if (first) {

@@ -42,6 +42,9 @@ void tcp_admit_callers(struct tcp_socket *listener)
 			continue;
 		}
 		tcp_stream_join(caller, served);
+		/* A shutdown from before listen() is inherited. */
+		if (tcp_base(listener)->shut)
+			tcp_stream_shutdown(served, tcp_base(listener)->shut);
 		offer(listener, served, &caller->inet.local, &caller->inet.remote);
 	}
 }

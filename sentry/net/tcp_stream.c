@@ -80,13 +80,15 @@ void tcp_stream_fail(struct tcp_socket *self, int error)
 
 static void close_if_over(struct tcp_socket *self)
 {
-	if (self->finished && tcp_base(self)->shut & SHUT_SEND)
+	if (self->finished && self->said_finished)
 		self->state = TCP_CLOSE;
 	socket_notify(tcp_base(self), WAIT_ANY_EVENT);
 }
 
 static void receive_finish(struct tcp_socket *self)
 {
+	if (self->state != TCP_ESTABLISHED)
+		return;
 	deliver(self);
 	self->finished = true;
 	tcp_base(self)->shut |= SHUT_RECEIVE;
@@ -135,19 +137,22 @@ void tcp_stream_leave(struct tcp_socket *self, bool reset)
 	release_queue(self);
 	timer_stop(&self->uncork);
 	self->corked = 0;
-	self->finished = false;
+	self->finished = self->said_finished = false;
 	self->state = TCP_CLOSE;
 }
 
 int tcp_stream_shutdown(struct tcp_socket *self, unsigned directions)
 {
-	if (self->state != TCP_ESTABLISHED)
-		return -ENOTCONN;
+	bool connected = self->state == TCP_ESTABLISHED;
+
 	tcp_base(self)->shut |= directions;
-	if (directions & SHUT_SEND && self->peer)
-		receive_finish(self->peer);
+	if (connected && directions & SHUT_SEND) {
+		self->said_finished = true;
+		if (self->peer)
+			receive_finish(self->peer);
+	}
 	close_if_over(self);
-	return 0;
+	return connected ? 0 : -ENOTCONN;
 }
 
 static bool reserve(struct tcp_socket *receiver, size_t size)
@@ -209,9 +214,12 @@ ssize_t tcp_stream_send(struct tcp_socket *self, struct message *message)
 	if (!size)
 		return 0;
 	/* Only the answer to a send shows that the peer has closed, and not just finished. */
-	if (!self->peer) {
+	if (!self->peer ||
+	    (self->peer->said_finished && tcp_base(self->peer)->shut & SHUT_RECEIVE)) {
 		size = min_t(size_t, size, TCP_LOOPBACK_SEGMENT);
 		guest_iov_advance(message->iov, size);
+		if (self->peer)
+			receive_reset(self->peer);
 		receive_reset(self);
 		return (ssize_t)size;
 	}

@@ -17,8 +17,8 @@
 struct udp_socket {
 	struct inet_socket inet;
 	struct ring draft; /* the datagram that is being written, over several sends if corked */
-	struct endpoint draft_to;
-	bool draft_charged; /* as it is once it outlasts a send */
+	struct endpoint draft_from, draft_to;
+	bool draft_kept; /* it has outlasted a send, and is charged for */
 };
 
 static struct udp_socket *udp_of(struct socket *socket)
@@ -37,7 +37,12 @@ static int udp_bind(struct task *task, struct socket *socket, const struct socke
 	return error;
 }
 
-/* Also gives the socket a port if it has none. */
+/* A connect or a send does this first, even if it then fails. */
+static int need_port(struct inet_socket *inet)
+{
+	return !inet->holds_port && inet_bind(inet, &inet->bound) ? -EAGAIN : 0;
+}
+
 static int route(struct inet_socket *inet, const struct socket_address *address,
 		 struct endpoint *remote)
 {
@@ -47,9 +52,7 @@ static int route(struct inet_socket *inet, const struct socket_address *address,
 
 	if (error)
 		return error;
-	if (!endpoint_is_own(remote) && !net_offers(GOFER_NET_EGRESS))
-		return -ENETUNREACH;
-	return !inet->holds_port && inet_bind(inet, &inet->bound) ? -EAGAIN : 0;
+	return endpoint_is_own(remote) || net_offers(GOFER_NET_EGRESS) ? 0 : -ENETUNREACH;
 }
 
 static int udp_connect(struct task *task, struct socket *socket,
@@ -58,16 +61,21 @@ static int udp_connect(struct task *task, struct socket *socket,
 	struct inet_socket *inet = inet_of(socket);
 	struct endpoint remote;
 
-	if (address->length >= sizeof(sa_family_t) && address->family == AF_UNSPEC) {
+	if (address->length < sizeof(sa_family_t))
+		return -EINVAL;
+	if (address->family == AF_UNSPEC) {
 		inet_disconnect(inet);
 		return 0;
 	}
 
-	int error = route(inet, address, &remote);
+	int error = need_port(inet) ?: route(inet, address, &remote);
 
 	if (error)
 		return error;
-	inet->local = inet_source_for(inet, &remote);
+
+	struct endpoint local = inet_source_for(inet, &remote);
+
+	inet_hold_port(inet, &local);
 	inet->remote = remote;
 	return 0;
 }
@@ -100,9 +108,9 @@ static struct ring take_draft(struct udp_socket *self)
 {
 	struct ring draft = self->draft;
 
-	if (self->draft_charged)
+	if (self->draft_kept)
 		socket_memory_refund(DRAFT_COST);
-	self->draft_charged = false;
+	self->draft_kept = false;
 	self->draft = (struct ring){ 0 };
 	return draft;
 }
@@ -116,18 +124,29 @@ static void discard_draft(struct udp_socket *self)
 
 static int keep_draft(struct udp_socket *self)
 {
-	self->draft_charged = self->draft_charged || socket_memory_charge(DRAFT_COST);
-	if (self->draft_charged)
+	self->draft_kept = self->draft_kept || socket_memory_charge(DRAFT_COST);
+	if (self->draft_kept)
 		return 0;
 	discard_draft(self);
 	return -ENOBUFS;
+}
+
+/* It goes where an answer would, and only a connected socket takes note. */
+static void report_refusal(const struct endpoint *from, const struct endpoint *to)
+{
+	struct inet_socket *told = inet_find(IPPROTO_UDP, to, from);
+
+	if (!told || !told->remote.port)
+		return;
+	told->socket.error = ECONNREFUSED;
+	socket_notify(&told->socket, POLLERR);
 }
 
 /* May block. Sends the draft, which is in one piece since nothing was ever taken from it. */
 static int transmit(struct task *task, struct udp_socket *self)
 {
 	struct socket *socket = &self->inet.socket;
-	struct endpoint to = self->draft_to, from = inet_source_for(&self->inet, &to);
+	struct endpoint to = self->draft_to, from = self->draft_from;
 	struct inet_socket *receiver =
 		endpoint_is_own(&to) ? inet_find(IPPROTO_UDP, &from, &to) : NULL;
 	struct ring draft = take_draft(self);
@@ -140,9 +159,8 @@ static int transmit(struct task *task, struct udp_socket *self)
 		dns_serve(task, socket, &to, datagram.bytes, datagram.length);
 	} else if (!endpoint_is_own(&to)) {
 		error = -EPERM;
-	} else if (endpoint_equal(&self->inet.remote, &to)) {
-		socket->error = ECONNREFUSED;
-		socket_notify(socket, POLLERR);
+	} else {
+		report_refusal(&from, &to);
 	}
 	ring_release(&draft);
 	return error;
@@ -154,7 +172,28 @@ static int address_draft(struct udp_socket *self, const struct socket_address *a
 		self->draft_to = self->inet.remote;
 		return self->draft_to.port ? 0 : -EDESTADDRREQ;
 	}
-	return route(&self->inet, address, &self->draft_to) ?: self->draft_to.port ? 0 : -EINVAL;
+
+	struct socket_address given = *address;
+
+	if (self->inet.socket.family == AF_INET && given.family == AF_UNSPEC)
+		given.family = AF_INET;
+	return route(&self->inet, &given, &self->draft_to) ?: self->draft_to.port ? 0 : -EINVAL;
+}
+
+static int check_size(const struct udp_socket *self, size_t size)
+{
+	size_t limit = endpoint_is_v4(&self->draft_to) ? PAYLOAD_MAX_V4 : PAYLOAD_MAX_V6;
+
+	return self->draft.length + size > limit ? -EMSGSIZE : 0;
+}
+
+static int start_draft(struct udp_socket *self, const struct message *message)
+{
+	struct socket *socket = &self->inet.socket;
+	int error = address_draft(self, message->address) ?: check_size(self, message->iov->left);
+
+	self->draft_from = inet_source_for(&self->inet, &self->draft_to);
+	return error ?: socket_take_error(socket) ?: socket->shut & SHUT_SEND ? -EPIPE : 0;
 }
 
 static ssize_t udp_send(struct task *task, struct socket *socket, struct message *message)
@@ -165,13 +204,10 @@ static ssize_t udp_send(struct task *task, struct socket *socket, struct message
 	if (message->flags & MSG_OOB)
 		return -EOPNOTSUPP;
 
-	int error = self->draft.length ? 0 : address_draft(self, message->address);
+	int error = need_port(&self->inet);
 
-	if (!error && self->draft.length + size >
-			      (endpoint_is_v4(&self->draft_to) ? PAYLOAD_MAX_V4 : PAYLOAD_MAX_V6))
-		error = -EMSGSIZE;
 	if (!error)
-		error = socket_take_error(socket) ?: socket->shut & SHUT_SEND ? -EPIPE : 0;
+		error = self->draft_kept ? check_size(self, size) : start_draft(self, message);
 	if (!error && size && !ring_reserve(&self->draft, size))
 		error = -ENOBUFS;
 	if (!error && size && ring_append_iov(&self->draft, message->iov, size) != (ssize_t)size)
@@ -182,7 +218,7 @@ static ssize_t udp_send(struct task *task, struct socket *socket, struct message
 	}
 	if (!(message->flags & MSG_MORE) && !socket_number(socket, OPTION_UDP_CORK))
 		error = transmit(task, self);
-	else if (size)
+	else
 		error = keep_draft(self);
 	return error ?: (ssize_t)size;
 }
@@ -213,7 +249,7 @@ static ssize_t udp_receive(struct task *task, struct socket *socket, struct mess
 
 static int udp_set_option(struct task *task, struct socket *socket, struct socket_option *option)
 {
-	if (option_is(option, SOL_UDP, UDP_CORK) && !option->number && udp_of(socket)->draft.length)
+	if (option_is(option, SOL_UDP, UDP_CORK) && !option->number && udp_of(socket)->draft_kept)
 		transmit(task, udp_of(socket));
 	return OPTION_IS_COMMON;
 }

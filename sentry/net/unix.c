@@ -152,11 +152,11 @@ static int unix_connect(struct task *task, struct socket *socket,
 		return 0;
 	}
 
-	struct unix_socket *target = unix_find(task, self, address, &unbound);
-	int error = is_err(target) ? ptr_err(target) : unix_name_for_credentials(self);
+	int error = unix_check_address(address) ?: unix_name_for_credentials(self);
+	struct unix_socket *target = err_ptr(error) ?: unix_find(task, self, address, &unbound);
 
-	if (error)
-		return error;
+	if (is_err(target))
+		return ptr_err(target);
 	if (!target && socket->type == SOCK_DGRAM)
 		leave_bridge(self);
 	if (!target)
@@ -212,8 +212,10 @@ static struct socket *unix_accept(struct socket *socket, struct socket_address *
 	if (socket->type == SOCK_DGRAM)
 		return err_ptr(-EOPNOTSUPP);
 	if (!unix_of(socket)->backlog_length) {
-		if (!socket->listening || socket->shut & SHUT_RECEIVE)
+		if (!socket->listening)
 			return err_ptr(-EINVAL);
+		if (socket->shut & SHUT_RECEIVE)
+			return err_ptr(socket->file->flags & O_NONBLOCK ? -EAGAIN : -EINVAL);
 		return socket->host ? host_socket_ops.accept(socket, peer) : err_ptr(-EAGAIN);
 	}
 

@@ -50,6 +50,7 @@ static inline bool unix_is_named(const struct unix_socket *self)
 	return self->name.length > sizeof(sa_family_t);
 }
 
+int unix_check_address(const struct socket_address *address);
 /* May block. */
 int unix_bind(struct task *task, struct socket *socket, const struct socket_address *address);
 /* Gives a nameless socket that passes credentials an abstract name, for its peer to see. */

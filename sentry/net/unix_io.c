@@ -11,6 +11,8 @@
 #define STREAM_PACKET_MAX (64UL << 10)
 /* A datagram may be this much smaller than the send buffer, and no larger. */
 #define DATAGRAM_MARGIN 32
+/* The user and group of a message that was sent with no credentials. */
+#define UNKNOWN_ID 65534
 
 static int check_credentials(const struct task *task, const struct ucred *claimed)
 {
@@ -38,7 +40,7 @@ static int parse_control(struct task *task, const struct message *message,
 	struct cmsghdr *header = NULL;
 	int error = 0;
 
-	*credentials = (struct ucred){ task->process->pid, task->cred->uid, task->cred->gid };
+	*credentials = (struct ucred){ 0, UNKNOWN_ID, UNKNOWN_ID };
 	while (!error && (header = message_next_control(message, header))) {
 		if (is_err(header))
 			return ptr_err(header);
@@ -58,6 +60,13 @@ static int parse_control(struct task *task, const struct message *message,
 		}
 	}
 	return error;
+}
+
+/* A connection that is not accepted yet may still come to want them. */
+static bool wants_credentials(const struct unix_socket *from, const struct unix_socket *to)
+{
+	return socket_number(&from->socket, OPTION_PASS_CREDENTIALS) ||
+	       socket_number(&to->socket, OPTION_PASS_CREDENTIALS) || !to->socket.file;
 }
 
 static size_t send_buffer(const struct unix_socket *self)
@@ -80,25 +89,33 @@ static struct unix_socket *stream_destination(struct unix_socket *self,
 	return self->socket.shut & SHUT_SEND ? err_ptr(-EPIPE) : self->peer;
 }
 
+/* What a sender of datagrams or packets is told before Linux looks for their destination. */
+static int check_sender(struct unix_socket *self, const struct message *message)
+{
+	bool addressed = message->address && self->socket.type == SOCK_DGRAM;
+	int error = addressed ? unix_check_address(message->address) : 0;
+
+	error = error ?: unix_name_for_credentials(self);
+	if (error)
+		return error;
+	if (message->iov->left > send_buffer(self) - DATAGRAM_MARGIN)
+		return -EMSGSIZE;
+	return socket_take_error(&self->socket) ?: self->socket.shut & SHUT_SEND ? -EPIPE : 0;
+}
+
 /* NULL and `unbound` as from unix_find(). */
 static struct unix_socket *datagram_destination(struct task *task, struct unix_socket *self,
 						const struct message *message, struct path *unbound)
 {
 	struct unix_socket *target = self->peer ?: err_ptr(-ENOTCONN);
+	int error = check_sender(self, message);
 
+	if (error)
+		return err_ptr(error);
 	if (message->address && self->socket.type == SOCK_DGRAM)
 		target = unix_find(task, self, message->address, unbound);
 	if (is_err_or_null(target))
 		return target;
-	if (message->iov->left > send_buffer(self) - DATAGRAM_MARGIN)
-		return err_ptr(-EMSGSIZE);
-
-	int error = socket_take_error(&self->socket) ?: unix_name_for_credentials(self);
-
-	if (error)
-		return err_ptr(error);
-	if (self->socket.shut & SHUT_SEND)
-		return err_ptr(-EPIPE);
 	if (target->socket.closed) {
 		unix_set_peer(self, NULL);
 		return err_ptr(-ECONNREFUSED);
@@ -121,8 +138,11 @@ ssize_t unix_send(struct task *task, struct socket *socket, struct message *mess
 	if (self->bridged && (!message->address || socket->type != SOCK_DGRAM))
 		return host_socket_send(task, socket, message);
 
-	int error = parse_control(task, message, &credentials, &rights);
+	int error = 0;
 
+	if (socket->type == SOCK_SEQPACKET)
+		error = socket_take_error(socket) ?: self->peer ? 0 : -ENOTCONN;
+	error = error ?: parse_control(task, message, &credentials, &rights);
 	if (error)
 		return error;
 	if (message->flags & MSG_OOB)
@@ -143,11 +163,13 @@ ssize_t unix_send(struct task *task, struct socket *socket, struct message *mess
 	if (stream)
 		length = min(length, min(send_buffer(self) / 2, STREAM_PACKET_MAX));
 
-	struct packet *packet =
-		packet_from_message(message, length, unix_is_named(self) ? &self->name : NULL);
+	struct packet *packet = packet_from_message(message, length);
 
 	if (is_err(packet))
 		return ptr_err(packet);
+	if (!credentials.pid && wants_credentials(self, target))
+		credentials =
+			(struct ucred){ task->process->pid, task->cred->uid, task->cred->gid };
 	packet->credentials = credentials;
 	packet->rights = take(rights);
 	packet_charge_sender(packet, socket);
@@ -155,12 +177,19 @@ ssize_t unix_send(struct task *task, struct socket *socket, struct message *mess
 	return (ssize_t)length;
 }
 
-static void give_credentials(const struct socket *socket, const struct packet *packet,
+/* The name that the sender has now, which it may have taken since. */
+static void give_source(const struct packet *packet, struct message *message)
+{
+	if (message->address && unix_is_named(unix_of(packet->sender)))
+		*message->address = unix_of(packet->sender)->name;
+}
+
+static void give_credentials(const struct socket *socket, const struct ucred *credentials,
 			     struct message *message)
 {
 	if (socket_number(socket, OPTION_PASS_CREDENTIALS))
-		message_add_control(message, SOL_SOCKET, SCM_CREDENTIALS, &packet->credentials,
-				    sizeof(packet->credentials));
+		message_add_control(message, SOL_SOCKET, SCM_CREDENTIALS, credentials,
+				    sizeof(*credentials));
 }
 
 static size_t unread(const struct packet *packet)
@@ -195,7 +224,8 @@ static ssize_t receive_datagram(struct task *task, struct socket *socket, struct
 	ssize_t result = packet_give(packet, skip, message);
 
 	if (result >= 0) {
-		give_credentials(socket, packet, message);
+		give_source(packet, message);
+		give_credentials(socket, &packet->credentials, message);
 		if (packet->rights)
 			rights_install(task, packet->rights, message);
 	}
@@ -220,10 +250,11 @@ static ssize_t receive_stream(struct task *task, struct socket *socket, struct p
 	ssize_t total = 0;
 
 	if (!message->moved) {
-		packet_give_source(packet, message);
-		give_credentials(socket, packet, message);
+		give_source(packet, message);
+		give_credentials(socket, &writer, message);
 	}
-	while (packet && message->iov->left && !message->boundary) {
+	/* With no room left a receive still takes the first packet's files, and a peek the next. */
+	do {
 		if (named && memcmp(&writer, &packet->credentials, sizeof(writer)) != 0) {
 			message->boundary = true;
 			break;
@@ -233,7 +264,7 @@ static ssize_t receive_stream(struct task *task, struct socket *socket, struct p
 		size_t wanted = min(unread(packet) - skip, message->iov->left);
 		const char *bytes = packet->bytes + packet->consumed + skip;
 
-		if (guest_iov_write(message->iov, bytes, wanted) != (ssize_t)wanted) {
+		if (wanted && guest_iov_write(message->iov, bytes, wanted) != (ssize_t)wanted) {
 			message->boundary = true;
 			return total ?: -EFAULT;
 		}
@@ -251,7 +282,7 @@ static ssize_t receive_stream(struct task *task, struct socket *socket, struct p
 		}
 		packet = next;
 		skip = 0;
-	}
+	} while (packet && (message->iov->left || peek) && !message->boundary);
 	return total;
 }
 
@@ -285,9 +316,12 @@ ssize_t unix_receive(struct task *task, struct socket *socket, struct message *m
 		return receive_stream(task, socket, packet, skip, message);
 	if (packet)
 		return receive_datagram(task, socket, packet, skip, message);
-	if (socket->type == SOCK_DGRAM && message->flags & MSG_DONTWAIT)
+	if (!(socket->shut & SHUT_RECEIVE) ||
+	    (socket->type == SOCK_DGRAM && message->flags & MSG_DONTWAIT))
 		return -EAGAIN;
-	return socket->shut & SHUT_RECEIVE ? 0 : -EAGAIN;
+	if (stream && !message->moved)
+		give_credentials(socket, &(struct ucred){ 0 }, message);
+	return 0;
 }
 
 int unix_measure(struct socket *socket, unsigned request)

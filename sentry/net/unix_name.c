@@ -23,11 +23,17 @@ static const char *path_of(const struct socket_address *name)
 	return (const char *)&name->storage + PATH_OFFSET;
 }
 
+int unix_check_address(const struct socket_address *address)
+{
+	bool fits = address->length > PATH_OFFSET && address->length <= sizeof(struct sockaddr_un);
+
+	return fits && address->family == AF_UNIX ? 0 : -EINVAL;
+}
+
 /* Gives a path its terminator and its true length. */
 static int parse_name(struct socket_address *name, const struct socket_address *given)
 {
-	if (given->length <= PATH_OFFSET || given->length > sizeof(struct sockaddr_un) ||
-	    given->family != AF_UNIX)
+	if (unix_check_address(given))
 		return -EINVAL;
 	*name = (struct socket_address){ .length = given->length };
 	memcpy(&name->storage, &given->storage, given->length);

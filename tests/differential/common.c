@@ -39,7 +39,7 @@ void note_status(const struct stat *status)
 		note(" size %ld", status->st_size);
 }
 
-static bool is_directory(int fd)
+bool is_directory(int fd)
 {
 	struct stat status;
 
@@ -94,17 +94,25 @@ void do_write(void)
 	CALL(write, "dpl", any_fd(), any_data(), any_size());
 }
 
+/* Which devices and event files take a vector whole, or any flag, changes from release to release.
+ */
 void do_vectored(void)
 {
+	int fd = any_fd();
+	struct stat status;
+
+	if (!fstat(fd, &status) && (S_ISCHR(status.st_mode) || !(status.st_mode & S_IFMT)))
+		return;
+
 	size_t first = any_size() / 2, second = any_size() / 2;
 	struct iovec into[] = { { buffer, first }, { buffer + first, second } };
 	struct iovec from[] = { { any_data(), first }, { any_data(), second } };
 	long offset = ONE_IN(2) ? -1 : any_offset();
 
 	if (ONE_IN(2))
-		note_data(buffer, CALL(preadv2, "dpdldx", any_fd(), into, 2, offset, 0, 0));
+		note_data(buffer, CALL(preadv2, "dpdldx", fd, into, 2, offset, 0, 0));
 	else
-		CALL(pwritev2, "dpdldx", any_fd(), from, 2, offset, 0, MAYBE(RWF_APPEND, 4));
+		CALL(pwritev2, "dpdldx", fd, from, 2, offset, 0, MAYBE(RWF_APPEND, 4));
 	note(" of %zu and %zu", first, second);
 }
 

@@ -119,9 +119,6 @@ static void do_lock(void)
 		CALL(flock, "dx", fd, ONE_OF(LOCK_SH, LOCK_EX, LOCK_UN, 0) | LOCK_NB);
 		return;
 	}
-	/* Asking about no lock has had a meaning since Linux 6.6. */
-	if (command == F_OFD_GETLK && lock.l_type == F_UNLCK)
-		lock.l_type = F_WRLCK;
 	note("\nlock %d from %d%+ld for %ld", lock.l_type, lock.l_whence, lock.l_start, lock.l_len);
 	if (!CALL(fcntl, "ddp", fd, command, &lock))
 		note(" %s", lock.l_type == F_UNLCK ? "free" : "held");
@@ -133,7 +130,7 @@ static void do_epoll_control(void)
 	struct epoll_event event = {
 		.events = EPOLLIN | MAYBE(EPOLLOUT, 2) | MAYBE(EPOLLET, 3) |
 			  MAYBE(EPOLLONESHOT, 5) | MAYBE(EPOLLEXCLUSIVE, 12),
-		.data.fd = fd,
+		.data.u64 = fd,
 	};
 
 	/* Most often an epoll descriptor, which alone answers ENOENT. */
@@ -147,15 +144,23 @@ static void do_epoll_control(void)
 	note(" events %#x", event.events);
 }
 
+static int compare_events(const void *one, const void *other)
+{
+	return memcmp(one, other, sizeof(struct epoll_event));
+}
+
+/* Sorted: the order of watches that one piece of news wakes is not specified. */
 static void do_epoll_wait(void)
 {
-	struct epoll_event events[FD_SLOTS];
+	struct epoll_event events[8 * FD_SLOTS];
 
 	for (int fd = 0; fd < FD_SLOTS; fd++) {
-		int count = epoll_wait(fd, events, ONE_OF(1, FD_SLOTS, FD_SLOTS), 0);
+		int count = epoll_wait(fd, events, ARRAY_SIZE(events), 0);
 
-		if (count >= 0)
-			note("\nepoll_wait(%d) = %d", fd, count);
+		if (count < 0)
+			continue;
+		note("\nepoll_wait(%d) = %d", fd, count);
+		qsort(events, count, sizeof(*events), compare_events);
 		for (int i = 0; i < count; i++)
 			note(" %d:%x", events[i].data.fd, events[i].events);
 	}

@@ -12,12 +12,19 @@ enum {
 };
 
 static int proc_fds;
+static bool on_host;
 
 static void prepare(unsigned long seed)
 {
 	proc_fds = own(open("/proc/self/fd", O_PATH));
 	if (chroot(".") || mkdir("a", 0777) || close(creat("b", 0666)))
 		abort();
+}
+
+static void prepare_on_host(unsigned long seed)
+{
+	on_host = true;
+	prepare(seed);
 }
 
 static const char *any_path(void)
@@ -37,9 +44,15 @@ static int any_directory(void)
 	return ONE_IN(5) ? any_fd() : AT_FDCWD;
 }
 
+/*
+ * What a sticky directory that all may write forbids is a setting of the host. A host file loses
+ * its set-id bits when any guest writes it, since the sentry has no capability to keep them.
+ */
 static int any_mode(void)
 {
-	return ONE_OF(0777, 0777, 0755, 0666, 0644, 0700, 0070, 0, 01777, 02777, 06755, 02666);
+	int mode = ONE_OF(0777, 0777, 0755, 0666, 0644, 0700, 0070, 0, 01775, 02777, 06755, 02666);
+
+	return on_host ? mode & ~(S_ISUID | S_ISGID) : mode;
 }
 
 static int any_id(void)
@@ -52,12 +65,12 @@ static int any_at_flags(void)
 	return MAYBE(AT_SYMLINK_NOFOLLOW, 3) | MAYBE(AT_EMPTY_PATH, 5) | MAYBE(1, 40);
 }
 
-/* O_CREAT with O_DIRECTORY changed its meaning in Linux 6.4. */
 static int any_open_flags(void)
 {
 	return ONE_OF(O_RDONLY, O_WRONLY, O_RDWR, O_RDWR) | O_NONBLOCK |
 	       ONE_OF(0, 0, 0, O_CREAT, O_CREAT, O_CREAT | O_EXCL, O_DIRECTORY, O_PATH, O_TMPFILE) |
-	       MAYBE(O_TRUNC, 6) | MAYBE(O_APPEND, 6) | MAYBE(O_NOFOLLOW, 6) | MAYBE(O_NOATIME, 20);
+	       MAYBE(O_CREAT, 30) | MAYBE(O_TRUNC, 6) | MAYBE(O_APPEND, 6) | MAYBE(O_NOFOLLOW, 6) |
+	       MAYBE(O_NOATIME, 20);
 }
 
 static void do_open(void)
@@ -65,19 +78,17 @@ static void do_open(void)
 	keep(CALL(openat, "dsoo", any_directory(), any_path(), any_open_flags(), any_mode()));
 }
 
+/* No ".." and so no links: a rename anywhere on the host makes such a walk give EAGAIN. */
 static void do_open_restricted(void)
 {
 	struct open_how how = {
 		.flags = ONE_OF(O_RDONLY | O_NONBLOCK, O_PATH, O_PATH | O_NOFOLLOW),
-		.resolve = ONE_OF(RESOLVE_BENEATH, RESOLVE_IN_ROOT, RESOLVE_NO_SYMLINKS,
-				  RESOLVE_NO_XDEV),
+		.resolve = RESOLVE_NO_SYMLINKS |
+			   ONE_OF(0, RESOLVE_BENEATH, RESOLVE_IN_ROOT, RESOLVE_NO_XDEV),
 	};
 	int fd = any_directory();
 	const char *path = any_path();
 
-	/* A rename anywhere on the host makes a restricted walk over ".." give EAGAIN. */
-	if (how.resolve & (RESOLVE_BENEATH | RESOLVE_IN_ROOT))
-		how.resolve |= RESOLVE_NO_SYMLINKS;
 	if (path != BAD_POINTER && strstr(path, ".."))
 		return;
 	keep(CALL(openat2, "dspl", fd, path, &how, sizeof(how)));
@@ -156,8 +167,10 @@ static void do_access(void)
 
 static void do_chmod(void)
 {
+	int fd = any_fd();
+
 	if (ONE_IN(3))
-		CALL(fchmod, "do", any_fd(), any_mode());
+		CALL(fchmod, "do", fd, any_mode() | (is_directory(fd) ? MAYBE(S_ISGID, 2) : 0));
 	else
 		CALL(fchmodat, "dso", any_directory(), any_path(), any_mode());
 }
@@ -183,15 +196,23 @@ static void do_set_times(void)
 	note(" nanoseconds %ld %ld", times[0].tv_nsec, times[1].tv_nsec);
 }
 
-static void do_resize(void)
+/* Whether truncating to the same size changes the times depends on the file system. */
+static void do_truncate_by_name(void)
 {
-	if (ONE_IN(2))
-		CALL(truncate, "sl", any_path(), any_offset());
-	else
-		CALL(fallocate, "dxll", any_fd(),
-		     ONE_OF(0, FALLOC_FL_KEEP_SIZE, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE,
-			    FALLOC_FL_PUNCH_HOLE),
-		     any_offset(), any_size());
+	const char *path = any_path();
+	long size = any_offset();
+	struct stat status;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode) || status.st_size != size)
+		CALL(truncate, "sl", path, size);
+}
+
+static void do_allocate(void)
+{
+	CALL(fallocate, "dxll", any_fd(),
+	     ONE_OF(0, FALLOC_FL_KEEP_SIZE, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE,
+		    FALLOC_FL_PUNCH_HOLE),
+	     any_offset(), any_size());
 }
 
 static void do_copy_range(void)
@@ -271,36 +292,22 @@ static void do_become(void)
 }
 
 static const struct action actions[] = {
-	{ 14, do_open },
-	{ 2, do_open_restricted },
-	{ 3, do_reopen },
-	{ 2, do_close },
-	{ 10, do_make },
-	{ 7, do_remove },
-	{ 8, do_rename },
-	{ 3, do_link },
-	{ 2, do_readlink },
-	{ 8, do_stat },
-	{ 5, do_fstat },
-	{ 3, do_access },
-	{ 3, do_chmod },
-	{ 3, do_chown },
-	{ 3, do_set_times },
-	{ 3, do_resize },
-	{ 2, do_truncate },
-	{ 3, do_read },
-	{ 4, do_write },
-	{ 2, do_vectored },
-	{ 3, do_positioned },
-	{ 2, do_seek },
-	{ 2, do_sendfile },
-	{ 2, do_copy_range },
-	{ 2, do_change_directory },
-	{ 3, do_list },
-	{ 6, do_attribute },
-	{ 2, do_become },
-	{ 0 },
+	{ 14, do_open },      { 2, do_open_restricted },
+	{ 3, do_reopen },     { 2, do_close },
+	{ 10, do_make },      { 7, do_remove },
+	{ 8, do_rename },     { 3, do_link },
+	{ 2, do_readlink },   { 8, do_stat },
+	{ 5, do_fstat },      { 3, do_access },
+	{ 3, do_chmod },      { 3, do_chown },
+	{ 3, do_set_times },  { 2, do_truncate_by_name },
+	{ 2, do_allocate },   { 2, do_truncate },
+	{ 3, do_read },	      { 4, do_write },
+	{ 2, do_vectored },   { 3, do_positioned },
+	{ 2, do_seek },	      { 2, do_sendfile },
+	{ 2, do_copy_range }, { 2, do_change_directory },
+	{ 3, do_list },	      { 6, do_attribute },
+	{ 2, do_become },     { 0 },
 };
 
-const struct family host_files = { "host_files", "/work", prepare, actions };
+const struct family host_files = { "host_files", "/work", prepare_on_host, actions };
 const struct family tmpfs_files = { "tmpfs_files", "/tmp", prepare, actions };

@@ -13,6 +13,16 @@ enum {
 	SPAN_MAX = 6
 };
 
+/* In the order in which they are opened. */
+enum {
+	HOST_FD,
+	READ_ONLY_FD,
+	WRITE_ONLY_FD,
+	TMPFS_FD,
+	MEMORY_FD,
+	ZERO_FD
+};
+
 /*
  * Where a mapping may begin or end. Linux joins neighbours or not by the history of their pages,
  * and since 6.17 moves several at once, so mremap is given only ranges with no seam inside.
@@ -66,19 +76,25 @@ static void prepare(unsigned long seed)
 	CALL(open, "soo", "/tmp", O_RDWR | O_TMPFILE, 0644);
 	CALL(memfd_create, "sx", "name", MFD_ALLOW_SEALING);
 	CALL(open, "so", "/dev/zero", O_RDWR);
-	for (int fd = 0; fd < 5; fd++)
+	for (int fd = 0; fd < ZERO_FD; fd++)
 		CALL(write, "dpl", fd, any_data(), 5L * PAGE + below(PAGE));
 }
 
 static void do_map(void)
 {
 	struct range range = any_range();
+	long offset = (long)below(3) * PAGE + ONE_IN(40);
+	int fd = any_fd();
 	int flags = ONE_OF(MAP_PRIVATE, MAP_SHARED) | MAYBE(MAP_ANONYMOUS, 2) |
 		    (ONE_IN(4) ? MAP_FIXED_NOREPLACE : MAP_FIXED) | MAYBE(MAP_POPULATE, 8) |
 		    MAYBE(MAP_NORESERVE, 8) | MAYBE(MAP_LOCKED, 20);
 
-	if (CALL(mmap, "alxxdl", range.start, range.size, any_protection(), flags, any_fd(),
-		 (long)below(3) * PAGE + ONE_IN(40)) < 0)
+	/* To Picket a mapping of /dev/zero is anonymous memory, with no offset. */
+	if (fd == ZERO_FD && flags & MAP_SHARED)
+		offset = 0;
+	else if (fd == ZERO_FD)
+		flags |= MAP_ANONYMOUS;
+	if (CALL(mmap, "alxxdl", range.start, range.size, any_protection(), flags, fd, offset) < 0)
 		return;
 	for (long page = page_of(range.start) + 1; page <= page_of(range.start + range.size - 1);
 	     page++)
@@ -169,20 +185,21 @@ static void do_touch(void)
 	}
 }
 
-/* The kernel's own access, across the edge of a page. */
+/* The kernel's own access, across the edge of a page. A write that faults still grows a tmpfs file
+ * to its offset, unlike a disk's, so that is 0. */
 static void do_copy(void)
 {
 	char *address = ARENA + (1 + below(PAGES)) * PAGE - 2;
 
 	if (ONE_IN(2))
-		CALL(pwrite64, "dall", ONE_OF(0, 3), address, 4L, 1L);
+		CALL(pwrite64, "dall", ONE_OF(HOST_FD, TMPFS_FD), address, 4L, 0L);
 	else
 		CALL(getcwd, "al", address + 3, 64L);
 }
 
 static void do_seal(void)
 {
-	CALL(fcntl, "ddx", 4, F_ADD_SEALS,
+	CALL(fcntl, "ddx", MEMORY_FD, F_ADD_SEALS,
 	     ONE_OF(F_SEAL_WRITE, F_SEAL_FUTURE_WRITE, F_SEAL_SHRINK));
 }
 

@@ -6,6 +6,8 @@
 static void prepare(unsigned long seed)
 {
 	CALL(mknod, "sod", "fifo", S_IFIFO | 0644, 0);
+	CALL(write, "dpl", (int)CALL(creat, "so", "source", 0644), any_data(), (long)DATA_MAX);
+	closefrom(0);
 }
 
 static void do_pipe(void)
@@ -19,10 +21,13 @@ static void do_pipe(void)
 	keep(ends[1]);
 }
 
+/* No file is both read and written: Linux lends a pipe the file's pages, where Picket copies. */
 static void do_open(void)
 {
-	if (ONE_IN(4))
-		keep(CALL(open, "soo", "file", O_RDWR | O_CREAT | MAYBE(O_APPEND, 6), 0644));
+	if (ONE_IN(6))
+		keep(CALL(open, "so", "source", O_RDONLY));
+	else if (ONE_IN(5))
+		keep(CALL(open, "soo", "sink", O_WRONLY | O_CREAT | MAYBE(O_APPEND, 6), 0644));
 	else
 		keep(CALL(open, "so", "fifo", ONE_OF(O_RDONLY, O_WRONLY, O_RDWR) | O_NONBLOCK));
 }

@@ -77,7 +77,9 @@ long call(const char *name, long number, const char *types, ...);
 /* common.c: actions that suit any descriptor */
 /* Moves a new descriptor into a slot, if it is not in one. Passes an error through. */
 int keep(long fd);
+/* Moves one out of the sequence's reach. */
 int own(int fd);
+bool is_directory(int fd);
 void note_status(const struct stat *status);
 void do_close(void);
 void do_dup(void);

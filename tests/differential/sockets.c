@@ -3,6 +3,7 @@
  * fills depends on the host's settings, and what TCP does past a backlog on its timers.
  */
 #include <arpa/inet.h>
+#include <netinet/tcp.h>
 #include <stddef.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -71,9 +72,29 @@ static int any_type(void)
 	return (type ?: ONE_OF(SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET)) | SOCK_NONBLOCK;
 }
 
+static bool is_tcp(void)
+{
+	return domain == AF_INET && type == SOCK_STREAM;
+}
+
+/*
+ * Nagle's delay ends on a timer. In Picket neither a connection between guests nor its TIME_WAIT
+ * keeps a port from being bound, which is as if all had SO_REUSEADDR.
+ */
+static int new_socket(int kind)
+{
+	int fd = keep(CALL(socket, "dxd", domain, kind, 0)), on = 1;
+
+	if (is_tcp()) {
+		setsockopt(fd, SOL_TCP, TCP_NODELAY, &on, sizeof(on));
+		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+	}
+	return fd;
+}
+
 static void do_socket(void)
 {
-	keep(CALL(socket, "dxd", domain, any_type(), 0));
+	new_socket(any_type());
 }
 
 static void do_pair(void)
@@ -95,12 +116,26 @@ static void do_bind(void)
 	note_address(&address);
 }
 
+/* Some kernels do not let a TCP socket be used again once it has been disconnected. */
+static void retire(int fd)
+{
+	if (!is_tcp())
+		return;
+	do_poll();
+	CALL(close, "d", fd);
+}
+
 static void do_connect(void)
 {
 	struct address address = any_address();
+	int fd = any_fd();
+	long result = CALL(connect, "dpd", fd, &address.any, address.length);
 
-	CALL(connect, "dpd", any_fd(), &address.any, address.length);
 	note_address(&address);
+	if (address.any.sa_family == AF_UNSPEC || result == -ECONNREFUSED ||
+	    result == -ECONNRESET || result == -ECONNABORTED || result == -EPIPE ||
+	    result == -EADDRNOTAVAIL)
+		retire(fd);
 }
 
 static void do_listen(void)
@@ -125,13 +160,12 @@ static void do_accept(void)
 static void do_meet(void)
 {
 	struct address address = any_address();
-	int kind = any_type(), server = keep(CALL(socket, "dxd", domain, kind, 0));
+	int kind = any_type(), server = new_socket(kind);
 
 	CALL(bind, "dpd", server, &address.any, address.length);
 	note_address(&address);
 	CALL(listen, "dd", server, BACKLOG);
-	CALL(connect, "dpd", keep(CALL(socket, "dxd", domain, kind, 0)), &address.any,
-	     address.length);
+	CALL(connect, "dpd", new_socket(kind), &address.any, address.length);
 	if (!ONE_IN(4))
 		accept_from(server);
 }
@@ -147,7 +181,11 @@ static void do_name(void)
 
 static void do_shutdown(void)
 {
-	CALL(shutdown, "dd", any_fd(), ONE_OF(SHUT_RD, SHUT_WR, SHUT_WR, SHUT_RDWR, 3));
+	int fd = any_fd(), how = ONE_OF(SHUT_RD, SHUT_WR, SHUT_WR, SHUT_RDWR, 3), listening = 0;
+
+	getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){ sizeof(listening) });
+	if (!CALL(shutdown, "dd", fd, how) && listening && how != SHUT_WR)
+		retire(fd);
 }
 
 static long any_length(void)
@@ -155,12 +193,18 @@ static long any_length(void)
 	return ONE_OF(0, 1, below(MESSAGE_MAX), below(MESSAGE_MAX), MESSAGE_MAX);
 }
 
+/* Whether an empty packet counts as unread at a close depends on CONFIG_AF_UNIX_OOB. */
+static long any_length_to_send(void)
+{
+	return any_length() ?: type != SOCK_STREAM && type != SOCK_DGRAM;
+}
+
 static void do_send(void)
 {
 	struct address to = any_address();
 	bool addressed = ONE_IN(type == SOCK_DGRAM ? 2 : 6);
 
-	CALL(sendto, "dplxpd", any_fd(), any_data(), any_length(),
+	CALL(sendto, "dplxpd", any_fd(), any_data(), any_length_to_send(),
 	     MAYBE(MSG_NOSIGNAL, 2) | (type == SOCK_DGRAM ? MAYBE(MSG_MORE, 10) : 0),
 	     addressed ? &to.any : NULL, addressed ? to.length : 0);
 	if (addressed)
@@ -172,7 +216,7 @@ static void do_send_rights(void)
 {
 	char control[CMSG_SPACE(2 * sizeof(int))] __attribute__((aligned(8))) = { 0 };
 	int files[] = { OWN_FD_FIRST, ONE_IN(10) ? -1 : OWN_FD_FIRST };
-	struct iovec part = { any_data(), any_length() };
+	struct iovec part = { any_data(), any_length_to_send() };
 	struct msghdr message = { .msg_iov = &part,
 				  .msg_iovlen = 1,
 				  .msg_control = control,
@@ -208,6 +252,9 @@ static void do_receive(void)
 	for (struct cmsghdr *header = CMSG_FIRSTHDR(&message); header;
 	     header = CMSG_NXTHDR(&message, header)) {
 		note(" control %d of %zu", header->cmsg_type, header->cmsg_len);
+		if (header->cmsg_type == SCM_CREDENTIALS &&
+		    header->cmsg_len == CMSG_LEN(sizeof(struct ucred)))
+			note(" from user %d", ((struct ucred *)CMSG_DATA(header))->uid);
 		for (size_t i = 0; header->cmsg_type == SCM_RIGHTS &&
 				   CMSG_LEN(i * sizeof(int)) < header->cmsg_len;
 		     i++)
@@ -220,7 +267,7 @@ static void do_plain_transfer(void)
 	char data[MESSAGE_MAX];
 
 	if (ONE_IN(2))
-		CALL(write, "dpl", any_fd(), any_data(), any_length());
+		CALL(write, "dpl", any_fd(), any_data(), any_length_to_send());
 	else
 		note_data(data, CALL(read, "dpl", any_fd(), data, any_length()));
 }
@@ -230,7 +277,7 @@ static void do_set_option(void)
 	int value = !ONE_IN(4);
 	struct linger reset = { 1, 0 };
 
-	if (ONE_IN(4)) {
+	if (is_tcp() || ONE_IN(4)) {
 		CALL(setsockopt, "dddpl", any_fd(), SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
 		return;
 	}

@@ -162,7 +162,7 @@ test_the_sentry_holds_nothing() {
 	equal "$(find -L "/proc/$sentry/fd" -mindepth 1 -maxdepth 1 -type d)" ''
 	equal "$(awk '/^NSpid/ { print $(NF - 1), $NF }' "/proc/$sentry/status")" '2 1'
 	grep -q 'Seccomp:.2' "/proc/$gofer/status"
-	[[ $PICKET == */sanitize/* ]] || equal "$(ls -A "/proc/$sentry/root/")" ''
+	! is_release || equal "$(ls -A "/proc/$sentry/root/")" ''
 }
 
 run_tests "$@"

@@ -16,6 +16,11 @@ skip() {
 	exit "$SKIPPED"
 }
 
+# Other builds have a looser jail, and use more time and memory.
+is_release() {
+	[[ $PICKET != "$top"/build/*/picket ]]
+}
+
 need_root() {
 	((EUID == 0)) || skip "it needs root"
 }

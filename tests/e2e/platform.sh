@@ -94,7 +94,7 @@ test_random_syscalls_leave_the_sentry_standing() {
 
 test_generated_pages_are_current() {
 	picket syscalls --markdown | diff - "$top/docs/syscalls.md" || fail 'run `make docs`'
-	[[ $PICKET == */sanitize/* ]] ||
+	! is_release ||
 		"${PICKET%/*}/compile-filters" --describe | diff - "$top/docs/host-syscalls.md" ||
 		fail 'a filter has changed; if that is meant, run `make docs`'
 }

@@ -158,3 +158,11 @@ TEST(write_takes_file_capabilities_away)
 	CHECK_EQ(write(fd, "x", 1), 1);
 	CHECK_ERRNO(fgetxattr(fd, "security.capability", NULL, 0), ENODATA);
 }
+
+FILE_TEST(unknown_attribute_namespace_needs_rights_first)
+{
+	create_file("file", "");
+	become_nobody();
+	CHECK_ERRNO(setxattr("file", "other.name", "", 0, 0), EACCES);
+	CHECK_ERRNO(getxattr("file", "other.name", NULL, 0), EOPNOTSUPP);
+}

@@ -3,6 +3,7 @@
 #include <linux/close_range.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
@@ -283,4 +284,31 @@ TEST(cachestat_counts_the_pages_of_a_sparse_memory_file)
 		test_skip("the kernel has no cachestat");
 	CHECK(counts[0] + counts[3] >= 2);
 	CHECK(counts[0] + counts[3] < (64 << 20) / 4096);
+}
+
+FILE_TEST(empty_vector_is_checked_but_reads_nothing)
+{
+	int directory = OK(open(".", O_RDONLY)), ends[2];
+	struct iovec nothing = { 0 };
+
+	OK(pipe(ends));
+	CHECK_EQ(preadv(directory, &nothing, 1, 0), 0);
+	CHECK_ERRNO(preadv(ends[0], &nothing, 1, 0), ESPIPE);
+	CHECK_ERRNO(readv(ends[1], &nothing, 1), EBADF);
+	CHECK_ERRNO(readv(OK(epoll_create1(0)), &nothing, 1), EINVAL);
+	CHECK_ERRNO(sendfile(create_file("file", ""), directory, &(off_t){ 0 }, 1), EINVAL);
+	CHECK_ERRNO(fcntl(directory, F_ADD_SEALS, F_SEAL_GROW), EPERM);
+}
+
+FILE_TEST(files_directories_and_file_systems_can_be_synced)
+{
+	int fd = create_file("file", "text"), ends[2];
+
+	OK(pipe(ends));
+	OK(fdatasync(fd));
+	OK(fsync(OK(open(".", O_RDONLY))));
+	OK(syncfs(ends[0]));
+	CHECK_ERRNO(fsync(ends[0]), EINVAL);
+	CHECK_ERRNO(syncfs(OK(open("file", O_PATH))), EBADF);
+	CHECK_STR(read_file("file"), "text");
 }

@@ -344,3 +344,12 @@ TEST(another_process_can_be_read_and_written)
 	OK(kill(child, SIGCONT));
 	CHECK_EQ(reap(child), 0);
 }
+
+TEST(populating_stops_at_a_hole)
+{
+	char *pages = map_pages(3, RW, ANONYMOUS);
+
+	OK(munmap(pages + PAGE, PAGE));
+	OK(mprotect(pages + 2 * PAGE, PAGE, PROT_READ));
+	CHECK_ERRNO(madvise(pages, 3 * PAGE, MADV_POPULATE_WRITE), ENOMEM);
+}

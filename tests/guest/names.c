@@ -243,3 +243,24 @@ FILE_TEST(racing_creators_agree_on_one_winner)
 		wins += reap(racers[i]);
 	CHECK_EQ(wins, ROUNDS);
 }
+
+FILE_TEST(bad_name_is_reported_when_the_walk_reaches_it)
+{
+	const char *bad = (const char *)8;
+
+	create_file("file", "");
+	CHECK_ERRNO(syscall(SYS_mknod, bad, S_IFDIR, 0), EPERM);
+	CHECK_ERRNO(syscall(SYS_mknod, bad, S_IFIFO, 0), EFAULT);
+	CHECK_ERRNO(syscall(SYS_symlink, "", bad), ENOENT);
+	CHECK_ERRNO(syscall(SYS_rename, "file/old", bad), ENOTDIR);
+	CHECK_ERRNO(syscall(SYS_rename, "file", bad), EFAULT);
+}
+
+FILE_TEST(trailing_slash_and_other_mount_come_before_rights)
+{
+	OK(mkdir("closed", 0755));
+	become_nobody();
+	CHECK_ERRNO(mkfifo("closed/new/", 0644), ENOENT);
+	CHECK_ERRNO(link("/dev/null", "closed/new"), EXDEV);
+	CHECK_ERRNO(mkfifo("closed/new", 0644), EACCES);
+}

@@ -1,3 +1,4 @@
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -176,4 +177,33 @@ TEST(interrupted_fifo_open_leaves_no_reader)
 	ONCE_ASLEEP(kill(getppid(), SIGUSR1));
 	CHECK_ERRNO(open("fifo", O_RDONLY), EINTR);
 	CHECK_ERRNO(open("fifo", O_WRONLY | O_NONBLOCK), ENXIO);
+}
+
+TEST(pipe_end_takes_no_edge_from_its_own_writes)
+{
+	struct pipe_ends ends = make_pipe(0);
+	struct epoll_event event = { EPOLLIN | EPOLLOUT | EPOLLET };
+	int epoll = OK(epoll_create1(0));
+
+	OK(epoll_ctl(epoll, EPOLL_CTL_ADD, ends.writer, &event));
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 1);
+	put_text(ends.writer, "a");
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 0);
+	close(ends.reader);
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 1);
+	CHECK(event.events & EPOLLERR);
+}
+
+TEST(tmpfs_fifo_open_waits_for_the_other_end)
+{
+	char name[] = "/tmp/fifo-XXXXXX";
+
+	CHECK(mkdtemp(name));
+	OK(chdir(name));
+	OK(mkfifo("fifo", 0600));
+
+	pid_t writer = ONCE_ASLEEP(put_text(OK(open("fifo", O_WRONLY)), "late"));
+
+	CHECK_STR(get_text(OK(open("fifo", O_RDONLY))), "late");
+	CHECK_EQ(reap(writer), 0);
 }

@@ -302,3 +302,59 @@ TEST(tcp_sender_wakes_when_the_receive_buffer_grows)
 	CHECK_EQ(recv(pair.far, bytes, sizeof(bytes), MSG_WAITALL), sizeof(bytes));
 	CHECK_EQ(reap(sender), 0);
 }
+
+TEST(tcp_data_after_a_full_shutdown_resets_both_ends)
+{
+	struct pair pair = tcp_pair();
+
+	OK(shutdown(pair.near, SHUT_RDWR));
+	await_events(pair.far, POLLRDHUP);
+	put(pair.far, "late");
+	await_events(pair.far, 0);
+	CHECK_EQ(get_option(pair.near, SOL_SOCKET, SO_ERROR), ECONNRESET);
+	CHECK_EQ(get_option(pair.far, SOL_SOCKET, SO_ERROR), EPIPE);
+}
+
+TEST(tcp_shutdown_with_no_connection_fails_but_holds)
+{
+	int fd = tcp_socket(0);
+
+	CHECK_ERRNO(shutdown(fd, SHUT_RD), ENOTCONN);
+	CHECK(events_now(fd) & POLLRDHUP);
+	CHECK_STR(get(fd), "");
+	OK(listen(fd, 1));
+	CHECK_ERRNO(recv(fd, NULL, 0, 0), ENOTCONN);
+}
+
+TEST(tcp_disconnection_leaves_an_error_and_the_port_number)
+{
+	struct pair pair = tcp_pair();
+	int port = port_of(pair.near);
+
+	OK(connect_to(pair.near, (struct address){ sizeof(sa_family_t) }));
+	CHECK_EQ(get_option(pair.near, SOL_SOCKET, SO_ERROR), ECONNRESET);
+	CHECK_EQ(port_of(pair.near), port);
+}
+
+TEST(refused_tcp_socket_can_be_bound)
+{
+	int fd = tcp_socket(SOCK_NONBLOCK);
+
+	CHECK_ERRNO(connect_to(fd, name_of(bound_socket(SOCK_STREAM, ANY_PORT))), EINPROGRESS);
+	await_events(fd, POLLOUT);
+	OK(bind_to(fd, ANY_PORT));
+	CHECK_EQ(get_option(fd, SOL_SOCKET, SO_ERROR), ECONNREFUSED);
+}
+
+TEST(tcp_sockets_may_share_a_port_but_not_a_peer_too)
+{
+	struct address server = name_of(listener_at(ANY_PORT, 5));
+	int first = tcp_socket(0), second = tcp_socket(0);
+
+	set_option(first, SOL_SOCKET, SO_REUSEADDR, 1);
+	set_option(second, SOL_SOCKET, SO_REUSEADDR, 1);
+	OK(bind_to(first, ANY_PORT));
+	OK(bind_to(second, name_of(first)));
+	OK(connect_to(first, server));
+	CHECK_ERRNO(connect_to(second, server), EADDRNOTAVAIL);
+}

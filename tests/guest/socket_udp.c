@@ -95,3 +95,29 @@ TEST(shutdown_ends_a_waiting_udp_receive)
 	CHECK_ERRNO(shutdown(fd, SHUT_RD), ENOTCONN);
 	CHECK_EQ(reap(waiter), 0);
 }
+
+TEST(failed_udp_send_still_takes_a_port)
+{
+	int fd = OK(socket(AF_INET, SOCK_DGRAM, 0));
+
+	CHECK_ERRNO(send(fd, "a", 1, 0), EDESTADDRREQ);
+	CHECK(port_of(fd));
+}
+
+TEST(empty_corked_udp_send_chooses_the_destination)
+{
+	int server = udp_at("127.0.0.1"), fd = OK(socket(AF_INET, SOCK_DGRAM, 0));
+	struct address to = name_of(server);
+
+	to.any.sa_family = AF_UNSPEC;
+	OK(sendto(fd, "", 0, MSG_MORE, &to.any, to.length));
+	put(fd, "rest");
+	CHECK_STR(get(server), "rest");
+}
+
+TEST(empty_udp_address_is_too_short)
+{
+	int fd = connected_socket(SOCK_DGRAM, name_of(udp_at("127.0.0.1")));
+
+	CHECK_ERRNO(send_to(fd, "a", (struct address){ 0 }), EINVAL);
+}

@@ -354,3 +354,56 @@ TEST(batches_move_several_datagrams)
 	CHECK_EQ(recvmmsg(pair.far, batch, 3, MSG_WAITFORONE, NULL), 2);
 	CHECK_EQ(batch[1].msg_len, 2);
 }
+
+TEST(unix_message_bears_the_name_that_its_sender_has_now)
+{
+	struct pair pair = unix_pair(SOCK_DGRAM);
+	struct address from = { sizeof(from.un) };
+
+	put(pair.near, "a");
+	OK(bind_to(pair.near, unix_address("@named-late")));
+	OK(recvfrom(pair.far, NULL, 0, 0, &from.any, &from.length));
+	CHECK_STR(from.un.sun_path + 1, "named-late");
+}
+
+TEST(unix_sender_is_checked_before_its_destination)
+{
+	int fd = OK(socket(AF_UNIX, SOCK_DGRAM, 0)), bad = -1;
+
+	set_option(fd, SOL_SOCKET, SO_PASSCRED, 1);
+	CHECK_ERRNO(connect_to(fd, unix_address("missing")), ENOENT);
+	CHECK(name_of(fd).length > sizeof(sa_family_t));
+	OK(shutdown(fd, SHUT_WR));
+	CHECK_ERRNO(send_to(fd, "a", unix_address("missing")), EPIPE);
+	CHECK_ERRNO(send_control(OK(socket(AF_UNIX, SOCK_SEQPACKET, 0)), "a", SCM_RIGHTS, &bad,
+				 sizeof(bad)),
+		    ENOTCONN);
+}
+
+TEST(unix_message_has_no_credentials_unless_they_were_wanted)
+{
+	struct pair pair = unix_pair(SOCK_STREAM);
+	union control control;
+	struct msghdr message = { NULL, 0,	  &(struct iovec){ &(char){ 0 }, 1 },
+				  1,	&control, sizeof(control) };
+	const struct ucred *sender = (void *)CMSG_DATA(&control.header);
+
+	put(pair.near, "a");
+	set_option(pair.far, SOL_SOCKET, SO_PASSCRED, 1);
+	CHECK_EQ(recvmsg(pair.far, &message, 0), 1);
+	CHECK_EQ(sender->pid, 0);
+	CHECK_EQ(sender->uid, NOBODY);
+	close(pair.near);
+	CHECK_EQ(recvmsg(pair.far, &message, 0), 0);
+	CHECK_EQ(message.msg_controllen, CMSG_SPACE(sizeof(*sender)));
+}
+
+TEST(shut_unix_listener_refuses_only_to_wait)
+{
+	int listener = listener_at(unix_address("socket"), 1);
+
+	OK(shutdown(listener, SHUT_RD));
+	CHECK_ERRNO(accept(listener, NULL, NULL), EINVAL);
+	OK(fcntl(listener, F_SETFL, O_NONBLOCK));
+	CHECK_ERRNO(accept(listener, NULL, NULL), EAGAIN);
+}

@@ -114,3 +114,34 @@ TEST(short_sendfile_advances_only_by_what_was_sent)
 	CHECK_EQ(lseek(in, 0, SEEK_CUR), sent);
 	CHECK_ERRNO(sendfile(pair[0], in, NULL, 1 << 20), EAGAIN);
 }
+
+TEST(vmsplice_reads_across_packets)
+{
+	struct pipe_ends ends = make_pipe(O_DIRECT);
+	char text[8] = "";
+
+	put_text(ends.writer, "ab");
+	put_text(ends.writer, "cd");
+	CHECK_EQ(vmsplice(ends.reader, &(struct iovec){ text, 3 }, 1, 0), 3);
+	CHECK_STR(text, "abc");
+	CHECK_STR(get_text(ends.reader), "d");
+}
+
+TEST(splice_keeps_the_bounds_of_pages)
+{
+	struct pipe_ends from = make_pipe(0), to = make_pipe(O_NONBLOCK);
+	int fd = create_file("file", "");
+
+	OK(ftruncate(fd, 1 << 16));
+	OK(fcntl(to.writer, F_SETPIPE_SZ, 4096));
+	CHECK_EQ(splice(fd, &(off_t){ 96 }, to.writer, NULL, 8192, 0), 4000);
+	CHECK_ERRNO(sendfile(to.writer, from.reader, NULL, 1), EAGAIN);
+	get_text(to.reader);
+	CHECK_EQ(sendfile(to.writer, from.reader, NULL, 0), 0);
+
+	/* A page that moves whole can still be added to. */
+	put_text(from.writer, "ab");
+	CHECK_EQ(splice(from.reader, NULL, to.writer, NULL, 2, 0), 2);
+	put_text(to.writer, "c");
+	CHECK_STR(get_text(to.reader), "abc");
+}

@@ -11,6 +11,8 @@ struct pipe {
 	uint64_t read_opens, write_opens; /* ever */
 	bool draining; /* splice() is writing the oldest bytes elsewhere, and other readers wait */
 	struct waitq changed;
+	/* For those who poll one end, and must not take their own reads or writes for an edge. */
+	struct waitq read_end, write_end;
 };
 
 /* The pipe that a file is open on, or NULL. */
@@ -26,4 +28,4 @@ ssize_t pipe_read(struct task *task, struct pipe *pipe, struct guest_iov *to, bo
 /* Forgets the oldest `size` bytes, and tells writers. */
 void pipe_consume(struct pipe *pipe, size_t size);
 /* Tells readers that bytes were added to the queue. */
-void pipe_announce_data(struct pipe *pipe);
+void pipe_announce(struct pipe *pipe, unsigned events);

@@ -37,6 +37,8 @@ static struct pipe *pipe_new(const struct task *task)
 	if (!pipe || pipe_set_capacity(pipe, roomy ? PIPE_DEFAULT_PAGES : PIPE_SMALL_PAGES))
 		return NULL;
 	waitq_init(&pipe->changed);
+	waitq_init(&pipe->read_end);
+	waitq_init(&pipe->write_end);
 	return take(pipe);
 }
 
@@ -92,16 +94,20 @@ int pipe_await_room(struct task *task, struct pipe *pipe, bool nonblock)
 	return -EPIPE;
 }
 
-void pipe_announce_data(struct pipe *pipe)
+void pipe_announce(struct pipe *pipe, unsigned events)
 {
-	waitq_notify(&pipe->changed, POLLIN);
+	waitq_notify(&pipe->changed, events);
+	if (events != POLLOUT)
+		waitq_notify(&pipe->read_end, events);
+	if (events != POLLIN)
+		waitq_notify(&pipe->write_end, events);
 }
 
 /* An edge-triggered writer hears of room only when there was none. */
 static void announce_room(struct pipe *pipe, size_t room_before)
 {
 	if (!room_before && pipe_queue_room(&pipe->queue))
-		waitq_notify(&pipe->changed, POLLOUT);
+		pipe_announce(pipe, POLLOUT);
 }
 
 void pipe_consume(struct pipe *pipe, size_t size)
@@ -151,7 +157,7 @@ static ssize_t pipe_file_write(struct task *task, struct file *file, struct file
 	while (moved >= 0) {
 		done += moved;
 		if (moved)
-			pipe_announce_data(pipe);
+			pipe_announce(pipe, POLLIN);
 		if (!io->iov->left)
 			break;
 		moved = write_new_pages(task, file, io);
@@ -223,7 +229,11 @@ static unsigned pipe_poll(struct file *file)
 
 static struct waitq *pipe_poll_queue(struct file *file)
 {
-	return &file->inode->pipe->changed;
+	struct pipe *pipe = file->inode->pipe;
+
+	if (file->readable && file->writable)
+		return &pipe->changed;
+	return file->readable ? &pipe->read_end : &pipe->write_end;
 }
 
 /*
@@ -242,7 +252,7 @@ static void pipe_join(struct file *file)
 	pipe->writers += file->writable;
 	pipe->write_opens += file->writable;
 	if (first)
-		waitq_notify(&pipe->changed, POLLHUP);
+		pipe_announce(pipe, POLLHUP);
 }
 
 static void pipe_leave(struct file *file)
@@ -254,7 +264,7 @@ static void pipe_leave(struct file *file)
 	if (!pipe->readers && !pipe->writers)
 		pipe_free(file->inode);
 	else if (!pipe->readers || !pipe->writers)
-		waitq_wake(&pipe->changed);
+		pipe_announce(pipe, WAIT_ANY_EVENT);
 }
 
 static const struct file_ops pipe_ops = {

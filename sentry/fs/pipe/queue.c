@@ -87,7 +87,8 @@ ssize_t pipe_queue_add(struct pipe_queue *queue, struct guest_iov *from, size_t 
 	return moved;
 }
 
-ssize_t pipe_queue_copy(struct pipe_queue *to, const struct pipe_queue *from, size_t size)
+ssize_t pipe_queue_copy(struct pipe_queue *to, const struct pipe_queue *from, size_t size,
+			bool moves)
 {
 	size_t pages = min(pipe_queue_pages(from), pipe_queue_room(to) / PAGE_SIZE), total = 0;
 
@@ -99,6 +100,8 @@ ssize_t pipe_queue_copy(struct pipe_queue *to, const struct pipe_queue *from, si
 		struct pipe_page page = { .length = min_t(size_t, source->length, size - total),
 					  .packet = source->packet };
 
+		if (moves && page.length == source->length)
+			page.room = source->room;
 		ring_append(&to->pages, &page, sizeof(page));
 		total += page.length;
 	}

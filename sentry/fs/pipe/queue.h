@@ -35,8 +35,12 @@ ssize_t pipe_queue_top_up(struct pipe_queue *queue, struct guest_iov *from);
 /* Adds `size` bytes in new pages, whatever the capacity. Returns the count or -errno. */
 ssize_t pipe_queue_add(struct pipe_queue *queue, struct guest_iov *from, size_t size,
 		       enum pipe_write_kind kind);
-/* Copies up to `size` bytes, page for page while `to` has room. Returns the count or -ENOMEM. */
-ssize_t pipe_queue_copy(struct pipe_queue *to, const struct pipe_queue *from, size_t size);
+/*
+ * Copies up to `size` bytes, page for page while `to` has room. Returns the count or -ENOMEM. If
+ * the caller `moves` them, a whole page can still be added to.
+ */
+ssize_t pipe_queue_copy(struct pipe_queue *to, const struct pipe_queue *from, size_t size,
+			bool moves);
 
 /* Moves bytes out, no further than the end of a packet. Returns the count or -EFAULT. */
 ssize_t pipe_queue_read(struct pipe_queue *queue, struct guest_iov *to);

@@ -63,7 +63,7 @@ static int await_both(struct task *task, struct pipe *from, struct pipe *to, boo
 }
 
 static ssize_t copy_between_pipes(struct task *task, struct file *in, struct file *out, size_t size,
-				  bool nonblock)
+				  bool nonblock, bool moves)
 {
 	struct pipe *from = pipe_of_file(in), *to = pipe_of_file(out);
 
@@ -74,9 +74,11 @@ static ssize_t copy_between_pipes(struct task *task, struct file *in, struct fil
 		await_both(task, from, to, nonblock || is_nonblocking(in) || is_nonblocking(out));
 
 	if (result > 0)
-		result = pipe_queue_copy(&to->queue, &from->queue, size);
+		result = pipe_queue_copy(&to->queue, &from->queue, size, moves);
 	if (result > 0)
-		pipe_announce_data(to);
+		pipe_announce(to, POLLIN);
+	if (result > 0 && moves)
+		pipe_consume(from, result);
 	return result;
 }
 
@@ -96,7 +98,7 @@ static ssize_t drain_chunk(struct task *task, struct pipe *pipe, struct splice_e
 	if (moved > 0)
 		pipe_consume(pipe, moved);
 	if (pipe->queue.bytes.length)
-		pipe_announce_data(pipe);
+		pipe_announce(pipe, POLLIN);
 	else if (!pipe->writers)
 		waitq_wake(&pipe->changed);
 	return end_advance(to, moved);
@@ -118,18 +120,37 @@ static ssize_t pipe_to_file(struct task *task, struct pipe *pipe, struct splice_
 	return done ?: moved;
 }
 
+static ssize_t add_pages(struct pipe *pipe, char *buffer, size_t size, size_t first_page)
+{
+	struct guest_iov bytes;
+
+	guest_iov_init_sentry(&bytes, buffer, size);
+
+	ssize_t moved =
+		pipe_queue_add(&pipe->queue, &bytes, min(size, first_page), PIPE_WRITE_SPLICED);
+
+	if (moved > 0 && bytes.left)
+		moved += max(pipe_queue_add(&pipe->queue, &bytes, bytes.left, PIPE_WRITE_SPLICED),
+			     0L);
+	return moved;
+}
+
 /* Bytes that were read cannot be put back, so they go in even if the room is gone by then. */
 static ssize_t file_to_pipe(struct task *task, struct splice_end *from, struct pipe *pipe,
 			    size_t size, bool nonblock)
 {
-	struct guest_iov bytes;
 	int error = pipe_await_room(task, pipe, nonblock);
 
-	if (error)
+	if (error || !size)
 		return error;
-	if (!carries_bytes(from->file))
+	if (!carries_bytes(from->file) || splice_is_pipe(from->file))
 		return -EINVAL;
-	size = min(min(size, pipe_queue_room(&pipe->queue)), (size_t)PIPE_MAX_SIZE);
+
+	/* Linux lends the pipe a file's own pages, of which the first may be partly behind us. */
+	off_t start = from->has_offset ? from->offset : from->file->position;
+	size_t behind = inode_is_regular(from->file->inode) ? start % PAGE_SIZE : 0;
+
+	size = min(size, min(pipe_queue_room(&pipe->queue), (size_t)PIPE_MAX_SIZE) - behind);
 
 	scoped_free char *buffer = malloc(size);
 
@@ -140,9 +161,8 @@ static ssize_t file_to_pipe(struct task *task, struct splice_end *from, struct p
 
 	if (moved <= 0)
 		return moved;
-	guest_iov_init_sentry(&bytes, buffer, moved);
-	moved = pipe_queue_add(&pipe->queue, &bytes, moved, PIPE_WRITE_SPLICED);
-	pipe_announce_data(pipe);
+	moved = add_pages(pipe, buffer, moved, PAGE_SIZE - behind);
+	pipe_announce(pipe, POLLIN);
 	return end_advance(from, moved);
 }
 
@@ -154,13 +174,8 @@ ssize_t splice_move(struct task *task, struct splice_end *from, struct splice_en
 
 	if (!from->file->readable || !to->file->writable)
 		return -EBADF;
-	if (source && sink) {
-		ssize_t moved = copy_between_pipes(task, from->file, to->file, size, nonblock);
-
-		if (moved > 0)
-			pipe_consume(source, moved);
-		return moved;
-	}
+	if (source && sink)
+		return copy_between_pipes(task, from->file, to->file, size, nonblock, true);
 	if ((!source && !sink) || (other->has_offset && !other->file->ops->seekable) ||
 	    check_range(other, size))
 		return -EINVAL;
@@ -176,7 +191,21 @@ ssize_t splice_tee(struct task *task, struct file *from, struct file *to, size_t
 {
 	if (!from->readable || !to->writable)
 		return -EBADF;
-	return copy_between_pipes(task, from, to, size, nonblock);
+	return copy_between_pipes(task, from, to, size, nonblock, false);
+}
+
+/* Unlike a read, this takes no notice of where packets end. */
+static ssize_t pipe_to_memory(struct task *task, struct pipe *pipe, struct guest_iov *to,
+			      bool nonblock)
+{
+	ssize_t moved = pipe_await_data(task, pipe, nonblock);
+
+	if (moved > 0)
+		moved = ring_peek_iov(&pipe->queue.bytes, 0, to,
+				      min(to->left, pipe->queue.bytes.length));
+	if (moved > 0)
+		pipe_consume(pipe, moved);
+	return moved;
 }
 
 ssize_t splice_memory(struct task *task, struct file *file, struct guest_iov *iov, bool nonblock)
@@ -188,7 +217,7 @@ ssize_t splice_memory(struct task *task, struct file *file, struct guest_iov *io
 	if (!pipe)
 		return -EBADF;
 	if (!file->writable)
-		return pipe_read(task, pipe, iov, nonblock);
+		return pipe_to_memory(task, pipe, iov, nonblock);
 
 	ssize_t result = pipe_await_room(task, pipe, nonblock);
 
@@ -197,7 +226,7 @@ ssize_t splice_memory(struct task *task, struct file *file, struct guest_iov *io
 	result = pipe_queue_add(&pipe->queue, iov, min(iov->left, pipe_queue_room(&pipe->queue)),
 				PIPE_WRITE_SPLICED);
 	if (result > 0)
-		pipe_announce_data(pipe);
+		pipe_announce(pipe, POLLIN);
 	return result;
 }
 
@@ -238,23 +267,23 @@ ssize_t splice_send_file(struct task *task, struct splice_end *from, struct file
 
 	if (!file->readable)
 		return -EBADF;
-	if (from->has_offset && !file->ops->seekable)
+	if (from->has_offset && !file->ops->seekable && !inode_is_directory(file->inode))
 		return -ESPIPE;
 	if (check_range(&source, size))
 		return -EINVAL;
 	if (!to || !to->writable)
 		return -EBADF;
 	size = min(size, TRANSFER_MAX);
-	if (splice_is_pipe(file))
-		return -EINVAL;
 	if (splice_is_pipe(to))
-		return size ? file_to_pipe(task, from, pipe_of_file(to), size, is_nonblocking(to))
-			    : 0;
-	if ((to->flags & O_APPEND) || !file->ops->seekable || !carries_bytes(file) ||
-	    !carries_bytes(to))
+		return file_to_pipe(task, from, pipe_of_file(to), size, is_nonblocking(to));
+	if ((to->flags & O_APPEND) || !(file->ops->seekable || inode_is_directory(file->inode)))
+		return -EINVAL;
+	if (!size)
+		return 0;
+	if (!carries_bytes(file) || !carries_bytes(to))
 		return -EINVAL;
 
-	ssize_t moved = size ? send_bytes(task, &source, to, size) : 0;
+	ssize_t moved = send_bytes(task, &source, to, size);
 
 	if (moved > 0 && !from->has_offset)
 		file->position = source.offset;

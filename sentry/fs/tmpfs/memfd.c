@@ -65,8 +65,6 @@ long tmpfs_fcntl(struct task *task, struct file *file, int command, uint64_t arg
 		return file->inode->seals;
 	if (command != F_ADD_SEALS)
 		return command == F_GETPIPE_SZ || command == F_SETPIPE_SZ ? -EBADF : -EINVAL;
-	if (!file->writable)
-		return -EPERM;
 	if (seals & ~ALL_SEALS)
 		return -EINVAL;
 	return with_mutex(task, &tmpfs_node_of(file->inode)->writing,
