@@ -1,6 +1,7 @@
 /* POSIX message queues. */
 #include <fcntl.h>
 #include <mqueue.h>
+#include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
 
@@ -90,4 +91,21 @@ TEST(queue_can_notify_a_thread)
 	OK(mq_notify(queue, &event));
 	OK(mq_send(queue, "a", 1, 0));
 	OK(sem_wait(&called));
+}
+
+TEST(queue_can_be_read_and_polled_as_a_file)
+{
+	mqd_t queue = unnamed_queue();
+	char status[96] = "", expected[96];
+
+	OK(mq_send(queue, "a", 1, 0));
+	OK(mq_notify(queue, &(struct sigevent){ .sigev_signo = SIGUSR1 }));
+	OK(pread(queue, status, sizeof(status) - 1, 0));
+	snprintf(expected, sizeof(expected), "QSIZE:%-10d NOTIFY:%-5d SIGNO:%-5d NOTIFY_PID:%-6d\n",
+		 1, SIGEV_SIGNAL, SIGUSR1, getpid());
+	CHECK_STR(status, expected);
+	CHECK_EQ(poll(&(struct pollfd){ queue, POLLIN }, 1, -1), 1);
+	CHECK_ERRNO(mq_notify(queue, &(struct sigevent){ .sigev_notify = SIGEV_NONE }), EBUSY);
+	OK(mq_notify(queue, NULL));
+	OK(mq_notify(queue, &(struct sigevent){ .sigev_notify = SIGEV_NONE }));
 }

@@ -1,4 +1,5 @@
 /* A task's credentials, limits, priorities and other settings. */
+#include <asm/prctl.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/ioprio.h>
@@ -6,6 +7,7 @@
 #include <linux/securebits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/fsuid.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
@@ -177,4 +179,78 @@ TEST(membarrier_needs_registration_and_passes_a_busy_thread)
 	OK(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
 	state = 0;
 	CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
+static int stored_option(int option)
+{
+	int value = -1;
+
+	OK(prctl(option, &value, 0, 0, 0));
+	return value;
+}
+
+TEST(prctl_gives_back_what_was_set_and_a_child_only_some)
+{
+	OK(prctl(PR_SET_PDEATHSIG, SIGUSR1));
+	OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	OK(prctl(PR_SET_KEEPCAPS, 1));
+	OK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
+	OK(prctl(PR_MCE_KILL, PR_MCE_KILL_SET, PR_MCE_KILL_EARLY, 0, 0));
+	CHECK_EQ(stored_option(PR_GET_PDEATHSIG), SIGUSR1);
+	CHECK_EQ(stored_option(PR_GET_CHILD_SUBREAPER), 1);
+	CHECK_EQ(stored_option(PR_GET_TSC), PR_TSC_ENABLE);
+	CHECK_EQ(reap(SPAWN(CHECK_EQ(stored_option(PR_GET_PDEATHSIG), 0);
+			    CHECK_EQ(stored_option(PR_GET_CHILD_SUBREAPER), 0);
+			    CHECK_EQ(prctl(PR_GET_KEEPCAPS), 1);
+			    CHECK_EQ(prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0), 1);
+			    CHECK_EQ(prctl(PR_MCE_KILL_GET, 0, 0, 0, 0), PR_MCE_KILL_EARLY))),
+		 0);
+	OK(prctl(PR_MCE_KILL, PR_MCE_KILL_CLEAR, 0, 0, 0));
+	CHECK_EQ(prctl(PR_MCE_KILL_GET, 0, 0, 0, 0), PR_MCE_KILL_DEFAULT);
+}
+
+TEST(prctl_refuses_bad_values)
+{
+	CHECK_ERRNO(prctl(PR_SET_PDEATHSIG, 65), EINVAL);
+	CHECK_ERRNO(prctl(PR_SET_DUMPABLE, 2), EINVAL);
+	CHECK_ERRNO(prctl(PR_SET_NO_NEW_PRIVS, 0, 0, 0, 0), EINVAL);
+	CHECK_ERRNO(prctl(PR_SET_TIMING, PR_TIMING_TIMESTAMP), EINVAL);
+	CHECK_ERRNO(prctl(PR_MCE_KILL, PR_MCE_KILL_SET, 9, 0, 0), EINVAL);
+	CHECK_ERRNO(prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, 99, 0, 0), EINVAL);
+	CHECK_ERRNO(prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0), EPERM);
+	CHECK_ERRNO(prctl(9999), EINVAL);
+}
+
+TEST(arch_prctl_gives_the_thread_pointer)
+{
+	void *base;
+
+	OK(syscall(SYS_arch_prctl, ARCH_GET_FS, &base));
+	CHECK(base == __builtin_thread_pointer());
+	CHECK_ERRNO(syscall(SYS_arch_prctl, ARCH_SET_FS, -4096L), EPERM);
+}
+
+TEST(sched_setattr_can_keep_the_policy)
+{
+	enum {
+		KEEP_POLICY = 0x08,
+		UNKNOWN_FLAG = 0x1000
+	};
+	struct {
+		unsigned size, policy;
+		unsigned long flags;
+		int nice;
+		unsigned priority;
+		unsigned long deadline_times[3];
+	} attributes = { sizeof(attributes), SCHED_BATCH, 0, 5 };
+
+	OK(syscall(SYS_sched_setattr, 0, &attributes, 0));
+	attributes.policy = SCHED_OTHER;
+	attributes.flags = KEEP_POLICY;
+	attributes.nice = 19;
+	OK(syscall(SYS_sched_setattr, 0, &attributes, 0));
+	CHECK_EQ(sched_getscheduler(0), SCHED_BATCH);
+	CHECK_EQ(getpriority(PRIO_PROCESS, 0), 19);
+	attributes.flags = UNKNOWN_FLAG;
+	CHECK_ERRNO(syscall(SYS_sched_setattr, 0, &attributes, 0), EINVAL);
 }

@@ -247,3 +247,44 @@ TEST(exitkill_ends_the_tracee_with_its_tracer)
 	CHECK_EQ(reap(SPAWN(OK(ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_EXITKILL)))), 0);
 	CHECK_EQ(reap(child), -SIGKILL);
 }
+
+TEST(tracer_reads_and_changes_signal_state)
+{
+	pid_t child = SPAWN_TRACED(0, raise(SIGUSR2));
+	uint64_t mask = 1 << (SIGUSR1 - 1) | 1 << (SIGKILL - 1);
+	struct __ptrace_peeksiginfo_args range = { 0, PTRACE_PEEKSIGINFO_SHARED, 2 };
+	siginfo_t infos[2];
+
+	CHECK_ERRNO(ptrace(PTRACE_SETSIGMASK, child, 4, &mask), EINVAL);
+	OK(ptrace(PTRACE_SETSIGMASK, child, sizeof(mask), &mask));
+	OK(ptrace(PTRACE_GETSIGMASK, child, sizeof(mask), &mask));
+	CHECK_EQ(mask, 1 << (SIGUSR1 - 1));
+	OK(sigqueue(child, SIGUSR1, (union sigval){ 7 }));
+	CHECK_EQ(ptrace(PTRACE_PEEKSIGINFO, child, &range, infos), 1);
+	CHECK_EQ(infos[0].si_int, 7);
+	range.off = 1;
+	CHECK_EQ(ptrace(PTRACE_PEEKSIGINFO, child, &range, infos), 0);
+
+	CHECK_EQ(run_to_stop(child, PTRACE_CONT), SIGUSR2);
+	OK(ptrace(PTRACE_SETSIGINFO, child, 0, &infos[0]));
+	OK(ptrace(PTRACE_GETSIGINFO, child, 0, &infos[1]));
+	CHECK_EQ(infos[1].si_int, 7);
+	OK(ptrace(PTRACE_KILL, child, 0, 0));
+	CHECK_EQ(reap(child), -SIGKILL);
+}
+
+TEST(user_area_holds_registers_and_debug_addresses)
+{
+	pid_t child = SPAWN_TRACED(0);
+	size_t debug = offsetof(struct user, u_debugreg);
+
+	CHECK_EQ(ptrace(PTRACE_PEEKUSER, child, offsetof(struct user, regs.rip), 0),
+		 registers(child).rip);
+	CHECK_ERRNO(ptrace(PTRACE_PEEKUSER, child, 1, 0), EIO);
+	CHECK_ERRNO(ptrace(PTRACE_PEEKUSER, child, 4096, 0), EIO);
+	OK(ptrace(PTRACE_POKEUSER, child, debug, 0x10000));
+	CHECK_EQ(ptrace(PTRACE_PEEKUSER, child, debug, 0), 0x10000);
+	CHECK_ERRNO(ptrace(PTRACE_POKEUSER, child, debug, -4096L), EINVAL);
+	CHECK_ERRNO(ptrace(PTRACE_POKEUSER, child, debug + 4 * sizeof(long), 0), EIO);
+	CHECK_EQ(run_to_end(child), 0);
+}

@@ -8,6 +8,8 @@
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <linux/sockios.h>
+#include <linux/unix_diag.h>
 
 static unsigned long inode_of(int fd)
 {
@@ -127,4 +129,87 @@ TEST(unknown_kinds_of_socket_are_refused)
 	CHECK_ERRNO(listen(create_file("file", ""), 1), ENOTSOCK);
 	OK(setuid(NOBODY));
 	CHECK_ERRNO(socket(AF_INET, SOCK_RAW, IPPROTO_ICMP), EPERM);
+}
+
+TEST(sock_diag_gives_a_unix_socket_its_peer_and_queue)
+{
+	int fd = OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG)), ends[2];
+	struct {
+		struct nlmsghdr header;
+		struct unix_diag_req query;
+	} request = { { sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP },
+		      { AF_UNIX, .udiag_states = 1 << TCP_ESTABLISHED,
+			.udiag_show = UDIAG_SHOW_PEER | UDIAG_SHOW_RQLEN } };
+	struct nlmsghdr reply[256], *at = reply;
+
+	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	put(ends[1], "abc");
+	OK(send(fd, &request, sizeof(request), 0));
+
+	ssize_t left = OK(recv(fd, reply, sizeof(reply), 0));
+
+	if (at->nlmsg_type != SOCK_DIAG_BY_FAMILY)
+		test_skip("this kernel cannot list Unix sockets");
+	while (NLMSG_OK(at, left) &&
+	       ((struct unix_diag_msg *)NLMSG_DATA(at))->udiag_ino != inode_of(ends[0]))
+		at = NLMSG_NEXT(at, left);
+	CHECK(NLMSG_OK(at, left));
+
+	struct rtattr *peer = (void *)((struct unix_diag_msg *)NLMSG_DATA(at) + 1);
+	struct rtattr *queues = RTA_NEXT(peer, left);
+
+	CHECK_EQ(peer->rta_type, UNIX_DIAG_PEER);
+	CHECK_EQ(*(unsigned *)RTA_DATA(peer), inode_of(ends[1]));
+	CHECK_EQ(queues->rta_type, UNIX_DIAG_RQLEN);
+	CHECK_EQ(*(unsigned *)RTA_DATA(queues), 3);
+}
+
+TEST(netlink_socket_gets_a_port_and_joins_groups)
+{
+	int fd = OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE));
+	struct sockaddr_nl name = { AF_NETLINK };
+
+	OK(connect(fd, (void *)&name, sizeof(name)));
+	set_option(fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, RTNLGRP_LINK);
+	OK(getsockname(fd, (void *)&name, &(socklen_t){ sizeof(name) }));
+	CHECK_EQ(name.nl_pid, getpid());
+	CHECK_EQ(name.nl_groups, RTMGRP_LINK);
+	CHECK_ERRNO(
+		bind(OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)), (void *)&name, sizeof(name)),
+		EADDRINUSE);
+	CHECK_ERRNO(setsockopt(fd, SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, &(int){ 0 }, sizeof(int)),
+		    EINVAL);
+}
+
+TEST(socket_options_read_back_or_need_privilege)
+{
+	int fd = OK(socket(AF_INET, SOCK_STREAM, 0)), on = 1;
+	struct timeval timeout = { 2, 500000 }, time_read;
+	struct linger linger = { 1, 7 }, linger_read;
+
+	OK(setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)));
+	OK(getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &time_read, &(socklen_t){ sizeof(timeout) }));
+	CHECK(time_read.tv_sec == 2 && time_read.tv_usec == 500000);
+	OK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)));
+	OK(getsockopt(fd, SOL_SOCKET, SO_LINGER, &linger_read, &(socklen_t){ sizeof(linger) }));
+	CHECK(linger_read.l_onoff && linger_read.l_linger == 7);
+	OK(setsockopt(fd, SOL_IP, IP_TTL, &(char){ 9 }, 1));
+	CHECK_EQ(get_option(fd, SOL_IP, IP_TTL), 9);
+	set_option(fd, SOL_IP, IP_TTL, -1);
+	CHECK_EQ(get_option(fd, SOL_IP, IP_TTL), 64);
+	CHECK_EQ(get_option(fd, SOL_SOCKET, SO_DOMAIN), AF_INET);
+	CHECK_ERRNO(setsockopt(fd, SOL_SOCKET, SO_DEBUG, &on, sizeof(on)), EACCES);
+	CHECK_ERRNO(setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &on, sizeof(on)), EPERM);
+	CHECK_ERRNO(setsockopt(fd, SOL_SOCKET, SO_LINGER, &on, sizeof(on)), EINVAL);
+	OK(ioctl(fd, SIOCSPGRP, &(int){ getpid() }));
+	CHECK_EQ(measure(fd, FIOGETOWN), getpid());
+}
+
+TEST(sockstat_counts_sockets_in_use)
+{
+	bound_socket(SOCK_DGRAM, ip_address("127.0.0.1", 0));
+
+	const char *line = strstr(read_file("/proc/net/sockstat"), "UDP: inuse ");
+
+	CHECK(line && strtol(line + strlen("UDP: inuse "), NULL, 10) >= 1);
 }

@@ -158,3 +158,81 @@ TEST(full_message_queue_makes_a_sender_wait)
 	CHECK_EQ(reap(sender), 0);
 	OK(msgctl(id, IPC_RMID, NULL));
 }
+
+/* Leaves the listing's line for the object at the column after its mode. */
+static char *listed(const char *path, int id, unsigned mode)
+{
+	for (char *line = strchr(read_file(path), '\n'); line && line[1];
+	     line = strchr(line, '\n')) {
+		strtol(line, &line, 10);
+		if (strtol(line, &line, 10) != id)
+			continue;
+		CHECK_EQ(strtol(line, &line, 8), mode);
+		return line;
+	}
+	FAIL("%d is not in %s", id, path);
+}
+
+TEST(segment_can_be_given_away_locked_and_listed)
+{
+	int id = OK(shmget(IPC_PRIVATE, 8192, 0600));
+	struct shmid_ds status = segment_status(id);
+	struct shm_info usage;
+
+	*(char *)OK(shmat(id, NULL, 0)) = 1;
+	status.shm_perm.uid = 1234;
+	status.shm_perm.mode = 0640;
+	OK(shmctl(id, IPC_SET, &status));
+	OK(shmctl(id, SHM_LOCK, NULL));
+	CHECK_EQ(segment_status(id).shm_perm.uid, 1234);
+	CHECK_EQ(strtol(listed("/proc/sysvipc/shm", id, SHM_LOCKED | 0640), NULL, 10), 8192);
+	OK(shmctl(id, SHM_UNLOCK, NULL));
+	CHECK_EQ(segment_status(id).shm_perm.mode, 0640);
+
+	int index = OK(shmctl(0, SHM_INFO, (void *)&usage));
+
+	CHECK(usage.shm_rss >= 1);
+	while (index >= 0 && shmctl(index, SHM_STAT, &status) != id)
+		index--;
+	CHECK(index >= 0);
+	CHECK_EQ(reap(SPAWN(OK(setuid(1235)); CHECK_ERRNO(shmctl(id, SHM_LOCK, NULL), EPERM))), 0);
+	OK(shmctl(id, IPC_RMID, NULL));
+}
+
+TEST(setting_a_semaphore_cancels_its_undo)
+{
+	int id = OK(semget(IPC_PRIVATE, 1, 0600));
+	pid_t child = SPAWN(OK(operate(id, 0, 1, SEM_UNDO)); OK(operate(id, 0, 1, SEM_UNDO));
+			    OK(semctl(id, 0, SETVAL, 5)));
+
+	CHECK_EQ(reap(child), 0);
+	CHECK_EQ(semctl(id, 0, GETVAL), 5);
+	CHECK_EQ(semctl(id, 0, GETPID), child);
+	CHECK_ERRNO(semctl(id, 0, SETVAL, 32768), ERANGE);
+	CHECK_ERRNO(semctl(id, 0, SETALL, &(unsigned short){ 32768 }), ERANGE);
+	OK(semctl(id, 0, IPC_RMID));
+}
+
+TEST(semaphore_limits_agree_with_their_file)
+{
+	struct seminfo limits;
+	char expected[64];
+
+	OK(semctl(0, 0, IPC_INFO, &limits));
+	snprintf(expected, sizeof(expected), "%d\t%d\t%d\t%d\n", limits.semmsl, limits.semmns,
+		 limits.semopm, limits.semmni);
+	CHECK_STR(read_file("/proc/sys/kernel/sem"), expected);
+}
+
+TEST(message_queue_is_listed_and_cannot_be_enlarged)
+{
+	int id = OK(msgget(IPC_PRIVATE, 0640));
+	struct msqid_ds status;
+
+	OK(send_type(id, 1, 0));
+	OK(msgctl(id, IPC_STAT, &status));
+	CHECK_EQ(strtol(listed("/proc/sysvipc/msg", id, 0640), NULL, 10), status.msg_cbytes);
+	status.msg_qbytes++;
+	CHECK_ERRNO(msgctl(id, IPC_SET, &status), EPERM);
+	OK(msgctl(id, IPC_RMID, NULL));
+}

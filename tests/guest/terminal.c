@@ -193,3 +193,53 @@ TEST(terminal_is_free_again_after_its_leader_exits)
 	CHECK_ERRNO(tcgetsid(terminal.master), ENOTTY);
 	CHECK_EQ(reap(SPAWN(OK(setsid()); OK(ioctl(terminal.slave, TIOCSCTTY, 0)))), 0);
 }
+
+static int asked(int fd, unsigned request)
+{
+	int answer = -1;
+
+	OK(ioctl(fd, request, &answer));
+	return answer;
+}
+
+TEST(terminal_reports_its_modes_and_device)
+{
+	struct terminal terminal = make_terminal();
+	struct stat status;
+
+	OK(fstat(terminal.slave, &status));
+	CHECK_EQ(asked(terminal.master, TIOCGDEV), status.st_rdev);
+	CHECK_EQ(asked(terminal.master, TIOCGPTLCK), 0);
+	CHECK_EQ(asked(terminal.master, TIOCGPKT), 0);
+	CHECK_EQ(asked(terminal.slave, TIOCGETD), N_TTY);
+	OK(ioctl(terminal.slave, TIOCSETD, &(int){ N_TTY }));
+	CHECK_ERRNO(ioctl(terminal.slave, TIOCSETD, &(int){ 99 }), EINVAL);
+	OK(ioctl(terminal.slave, TIOCEXCL));
+	CHECK_EQ(asked(terminal.slave, TIOCGEXCL), 1);
+	CHECK_ERRNO(ioctl(terminal.slave, TIOCVHANGUP), EPERM);
+	OK(tcdrain(terminal.slave));
+	OK(tcsendbreak(terminal.slave, 0));
+}
+
+TEST(master_can_stop_its_own_output)
+{
+	struct terminal terminal = make_terminal();
+
+	OK(fcntl(terminal.master, F_SETFL, O_NONBLOCK));
+	OK(tcflow(terminal.master, TCOOFF));
+	CHECK_ERRNO(write(terminal.master, "a", 1), EAGAIN);
+	OK(tcflow(terminal.master, TCOON));
+	put_text(terminal.master, "b\n");
+	CHECK_STR(get_text(terminal.slave), "b\n");
+	CHECK_ERRNO(tcflow(terminal.master, 9), EINVAL);
+}
+
+TEST(master_can_signal_the_foreground_job)
+{
+	struct terminal terminal = take_terminal();
+	pid_t job = start_foreground_job(terminal.slave);
+
+	CHECK_ERRNO(ioctl(terminal.master, TIOCSIG, SIGKILL), EINVAL);
+	OK(ioctl(terminal.master, TIOCSIG, SIGINT));
+	CHECK_EQ(reap(job), -SIGINT);
+}
