@@ -80,7 +80,10 @@ def sleeping_sandboxes(target: Target, count: int) -> Iterator[list[int]]:
                     raise Failure(f"it did not start: {run.last_line()}")
                 time.sleep(0.01)
         time.sleep(SETTLE_SECONDS)
-        yield [pid for process in processes for pid in descendants(process.pid)]
+        families = [descendants(process.pid) for process in processes]
+        if not all(families):
+            raise Failure("a sandbox ended in its sleep, or left no process to watch")
+        yield [pid for family in families for pid in family]
 
 
 def proc_number(path: str | Path, key: str) -> int:

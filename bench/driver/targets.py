@@ -209,6 +209,6 @@ def find_targets(picket: str, containers: bool, runtimes: Iterable[str]) -> list
         return targets + [do_target(name, picket, flags) for name, flags in PICKET_MODES.items()]
     targets += [ContainerTarget(name, [program, *flags])
                 for name, flags in OTHER_RUNTIMES.items() if (program := shutil.which(name))]
-    targets += [named_runtime(text) for text in runtimes]
     targets += [ContainerTarget(name, [picket, *flags]) for name, flags in PICKET_MODES.items()]
+    targets += [named_runtime(text) for text in runtimes]
     return list({target.name: target for target in targets}.values())

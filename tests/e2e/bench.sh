@@ -34,6 +34,13 @@ test_named_runtime_is_a_column_and_a_broken_one_is_left_out() {
 		'["idle","mine","busy","mine"]'
 }
 
+test_named_runtime_replaces_a_column_of_pickets_own() {
+	need_root
+	exits 0 picket bench --repeats 1 --runtime "picket=$PICKET --platform=notify" --target picket \
+		--json out.json start
+	equal "$(jq -r '.targets.picket[-1]' out.json)" --platform=notify
+}
+
 test_bad_requests_get_one_line() {
 	local request
 	for request in no-such-case '--repeats 0' '--load heavy' '--target nothing' \

@@ -90,6 +90,7 @@ static uint32_t verdict_of(const struct sock_filter *next, const struct calls *c
 }
 
 /* Gives the number of a call for which the claim is false, or -1. */
+/* NOLINTNEXTLINE(misc-no-recursion): each level fixes one of a call's 512 bits. */
 static long refute_among(bool (*claim)(const struct calls *), struct calls calls)
 {
 	doubt.bit = 0;
