@@ -270,7 +270,7 @@ static void set_up(void)
 /* Each request before and after a syscall, with honest stubs and room for their choices. */
 static void seed(void)
 {
-	for (uint8_t request = 0; request < REQUEST_LIMIT; request++) {
+	for (int request = 0; request < REQUEST_LIMIT; request++) {
 		for (uint8_t argument = 0; argument < 4; argument++) {
 			uint8_t bytes[128] = { 20, request, argument, argument, 2,
 					       0,  RUN,	    request,  argument, argument,

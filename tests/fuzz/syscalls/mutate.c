@@ -4,7 +4,7 @@
 #include "tests/fuzz/syscalls/program.h"
 
 #define OPERATIONS_MAX 48
-#define LIBRARY_MAX 4096
+#define LIBRARY_MAX 8192
 #define RUN_MAX 6
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);

@@ -1,6 +1,7 @@
 /* Programs to start from: sockets. */
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -133,6 +134,51 @@ SCENARIO(descriptors_in_flight)
 	ACT(WAIT, 2000);
 }
 
+SCENARIO(full_unix_backlog)
+{
+	CALL(socket, AF_UNIX, SOCK_STREAM, 0);
+	CALL(bind, FD(0), ABSTRACT);
+	CALL(listen, FD(0), 0);
+	CALL(fork, 0);
+	for (int i = 0; i < 2; i++) {
+		CALL(socket, AF_UNIX, SOCK_STREAM, 0);
+		CALL(connect, FD(0), ABSTRACT);
+		CALL(sendmsg, FD(0), WORDS(0, 0, PARTS, RIGHTS(0, FD(0))), 0);
+	}
+	CALL(accept, 0, 0, 0);
+	CALL(close, 0);
+	ACT(WAIT, 2000);
+}
+
+SCENARIO(full_datagram_queue)
+{
+	CALL(socket, AF_UNIX, SOCK_DGRAM, 0);
+	CALL(bind, FD(0), ABSTRACT);
+	CALL(socket, AF_UNIX, SOCK_DGRAM, 0);
+	CALL(connect, FD(0), ABSTRACT);
+	CALL(setsockopt, FD(0), SOL_SOCKET, SO_SNDBUF, INTS(1), 4);
+	CALL(fork, 0);
+	ACT(REPEAT, 12);
+	CALL(sendmsg, FD(0), WORDS(0, 0, PARTS, RIGHTS(0, 1)), 0);
+	CALL(poll, INTS(1, POLLOUT), 1, 1);
+	CALL(recvmsg, 0, INBOX, 0);
+}
+
+SCENARIO(socket_census)
+{
+	CALL(socket, AF_INET, SOCK_STREAM, 0);
+	CALL(listen, FD(0), 1);
+	CALL(socket, AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
+	CALL(write, FD(0),
+	     INTS(72, SOCK_DIAG_BY_FAMILY | (NLM_F_REQUEST | NLM_F_DUMP) << 16, 0, 0,
+		  AF_INET | IPPROTO_TCP << 8, -1),
+	     72);
+	CALL(recvmsg, FD(0), INBOX, 0);
+	CALL(socket, AF_NETLINK, SOCK_RAW, NETLINK_USERSOCK);
+	CALL(bind, FD(0), INTS(AF_NETLINK, 5, 0), 12);
+	CALL(sendto, FD(0), "text", 4, 0, INTS(AF_NETLINK, 5, 0), 12);
+}
+
 SCENARIO(netlink)
 {
 	CALL(socket, AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
@@ -140,6 +186,9 @@ SCENARIO(netlink)
 	CALL(write, FD(0), SHORTS(32, 0, RTM_GETLINK, NLM_F_REQUEST | NLM_F_DUMP), 32);
 	CALL(write, FD(0), SHORTS(24, 0, RTM_GETADDR, NLM_F_REQUEST | NLM_F_DUMP), 24);
 	CALL(write, FD(0), INTS(40, RTM_GETLINK | NLM_F_REQUEST << 16, 0, 0, 0, 1, 0, 0), 40);
+	CALL(write, FD(0),
+	     INTS(36, RTM_GETROUTE | NLM_F_REQUEST << 16, 0, 0, AF_INET, 0, 0, 8 | RTA_DST << 16),
+	     36);
 	CALL(recvmsg, FD(0), INBOX, 0);
 	CALL(ioctl, FD(0), SIOCGIFCONF, WORDS(200, OUT));
 	CALL(ioctl, FD(0), SIOCGIFADDR, "lo");

@@ -255,7 +255,7 @@ SCENARIO(messages)
 {
 	CALL(msgget, 1, IPC_CREAT | 0600);
 	CALL(fork, 0);
-	CALL(msgrcv, ID(0), OUT, 100, -2, 0);
+	CALL(msgrcv, ID(0), OUT, 100, -2, MSG_NOERROR);
 	ACT(REPEAT, 3);
 	CALL(msgsnd, ID(0), WORDS(1), 8000, 0);
 	CALL(msgctl, ID(0), IPC_STAT, OUT);

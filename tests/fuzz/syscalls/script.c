@@ -4,6 +4,7 @@ extern void (*const __start_scenarios[])(void), (*const __stop_scenarios[])(void
 
 static uint8_t program[PROGRAM_SIZE_MAX];
 static size_t length;
+static void (*add_program)(const void *program, size_t size);
 
 struct value script_number(uint64_t number)
 {
@@ -56,12 +57,19 @@ void script_add(unsigned code, const struct value *values, size_t count)
 	program[start] = length - start - 1;
 }
 
+void script_next(void)
+{
+	if (length)
+		add_program(program, length);
+	length = 0;
+}
+
 void scenarios_write(void (*add)(const void *program, size_t size))
 {
+	add_program = add;
 	for (typeof(&*__start_scenarios) write = __start_scenarios; write < __stop_scenarios;
 	     write++) {
-		length = 0;
 		(*write)();
-		add(program, length);
+		script_next();
 	}
 }

@@ -13,6 +13,8 @@ struct value script_number(uint64_t number);
 struct value script_string(const char *string);
 struct value script_same(struct value value);
 void script_add(unsigned code, const struct value *values, size_t count);
+/* Ends a program and begins another. */
+void script_next(void);
 
 #define VALUE(x) \
 	_Generic((x), struct value: script_same, char *: script_string, const char *: script_string, \
@@ -51,7 +53,7 @@ void script_add(unsigned code, const struct value *values, size_t count);
 #define OUT BUFFER(7)
 #define SOON WORDS(0, 1000000)
 
-/* Defines a function that writes one program to start from. */
+/* Defines a function that writes programs to start from. */
 #define SCENARIO(name)                                                                       \
 	static void scenario_##name(void);                                                   \
 	static void (*const link_##name)(void) __attribute__((used, section("scenarios"))) = \

@@ -3,6 +3,7 @@
 #include "sentry/fs/context.h"
 #include "sentry/fs/file.h"
 #include "sentry/kernel.h"
+#include "sentry/net/rights.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/run.h"
 #include "sentry/task/spawn.h"
@@ -66,6 +67,8 @@ void sandbox_kill_all(void)
 
 void sandbox_end(void)
 {
+	/* As on Linux, a cycle of sockets in flight stays until another Unix socket is closed. */
+	rights_collect_soon();
 	while (scheduler_skip_to_deadline(LONGEST_TIMER))
 		scheduler_run_others();
 	ensure(signal_queued_count() == 0);
