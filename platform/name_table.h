@@ -9,6 +9,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/compiler.h"
@@ -17,19 +18,21 @@
 #define NAME_SLOTS 4096
 #define NAME_WORDS 30000
 #define NAME_KEY_SIZE 256
+#define NAME_STATUS_WORDS (sizeof(struct stat) / sizeof(uint64_t))
 
 enum name_fact {
 	NAME_UNKNOWN,
 	NAME_ABSENT,	 /* even if a last link is not followed */
 	NAME_NOT_A_LINK, /* but there */
+	NAME_DESCRIBED,	 /* the same, and a struct stat follows the path */
 };
 
 struct name_slot {
 	uint16_t word; /* where its path starts; 0 in a free slot */
 	uint8_t tag, fact;
-};
+} __attribute__((aligned(4)));
 
-/* Paths are only ever added, until all are wiped. A fact comes and goes with one store. */
+/* Words are only ever added, until all are wiped. A slot changes with one store. */
 struct name_table {
 	uint32_t sequence; /* moves before a wipe, and before the tripwire is set again */
 	uint32_t permit;   /* only a thread whose channel has the same may use the table */
@@ -81,30 +84,18 @@ static inline bool name_key_is_at(const struct name_key *key, const uint64_t *wo
 	return true;
 }
 
-/* Gives the slot that has this path or, with false, the free one that would. One is always free. */
-static inline bool name_table_find(const struct name_table *table, const struct name_key *key,
-				   uint32_t *index)
+/* Gives the slot that has this path, or else the free one that would. One is always free. */
+static inline struct name_slot name_table_find(const struct name_table *table,
+					       const struct name_key *key, uint32_t *index)
 {
 	for (*index = key->hash / (BIT(32) / NAME_SLOTS);; *index = (*index + 1) % NAME_SLOTS) {
-		const struct name_slot *slot = &table->slots[*index];
-		uint16_t word = __atomic_load_n(&slot->word, __ATOMIC_ACQUIRE);
+		struct name_slot slot;
 
-		if (!word)
-			return false;
-		if (READ_ONCE(slot->tag) == (uint8_t)key->hash &&
-		    name_key_is_at(key, &table->words[word]))
-			return true;
+		__atomic_load(&table->slots[*index], &slot, __ATOMIC_ACQUIRE);
+		if (!slot.word || (slot.tag == (uint8_t)key->hash &&
+				   name_key_is_at(key, &table->words[slot.word])))
+			return slot;
 	}
-}
-
-static inline enum name_fact name_table_fact(const struct name_table *table,
-					     const struct name_key *key)
-{
-	uint32_t index;
-
-	if (!name_table_find(table, key, &index))
-		return NAME_UNKNOWN;
-	return __atomic_load_n(&table->slots[index].fact, __ATOMIC_ACQUIRE);
 }
 
 static inline bool name_area_is_current(const struct name_area *area)
@@ -119,10 +110,11 @@ struct name_query {
 	enum {
 		QUERY_NONE,
 		QUERY_READLINK,
+		QUERY_STAT,
 		QUERY_INSPECT,
 		QUERY_OPEN
 	} kind;
-	uint64_t path;
+	uint64_t path, status;
 };
 
 static inline struct name_query name_query_if(bool valid, int kind, uint64_t path)
@@ -133,8 +125,8 @@ static inline struct name_query name_query_if(bool valid, int kind, uint64_t pat
 /* An absolute path makes the directory descriptor of no account. */
 static inline struct name_query name_query_of(uint64_t number, const struct user_regs_struct *regs)
 {
-	const uint32_t at_flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, modes = R_OK | W_OK | X_OK;
-	const uint32_t stat_flags = at_flags | AT_NO_AUTOMOUNT;
+	const uint32_t stat_flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
+	const uint32_t access_flags = AT_SYMLINK_NOFOLLOW | AT_EACCESS, modes = R_OK | W_OK | X_OK;
 	const uint32_t creating = O_CREAT | (O_TMPFILE & ~O_DIRECTORY);
 
 	switch (number) {
@@ -144,9 +136,10 @@ static inline struct name_query name_query_of(uint64_t number, const struct user
 		return name_query_if((int)regs->r10 > 0, QUERY_READLINK, regs->rsi);
 	case SYS_stat:
 	case SYS_lstat:
-		return name_query_if(true, QUERY_INSPECT, regs->rdi);
+		return (struct name_query){ QUERY_STAT, regs->rdi, regs->rsi };
 	case SYS_newfstatat:
-		return name_query_if(!(regs->r10 & ~stat_flags), QUERY_INSPECT, regs->rsi);
+		return (struct name_query){ regs->r10 & ~stat_flags ? QUERY_NONE : QUERY_STAT,
+					    regs->rsi, regs->rdx };
 	case SYS_statx:
 		return name_query_if(!(regs->rdx & ~stat_flags) && (int)regs->r10 >= 0,
 				     QUERY_INSPECT, regs->rsi);
@@ -155,8 +148,7 @@ static inline struct name_query name_query_of(uint64_t number, const struct user
 	case SYS_faccessat:
 		return name_query_if(!(regs->rdx & ~modes), QUERY_INSPECT, regs->rsi);
 	case SYS_faccessat2:
-		return name_query_if(!(regs->rdx & ~modes) &&
-					     !(regs->r10 & ~(at_flags | AT_EACCESS)),
+		return name_query_if(!(regs->rdx & ~modes) && !(regs->r10 & ~access_flags),
 				     QUERY_INSPECT, regs->rsi);
 	case SYS_open:
 		return name_query_if(!(regs->rsi & creating), QUERY_OPEN, regs->rdi);
@@ -164,4 +156,11 @@ static inline struct name_query name_query_of(uint64_t number, const struct user
 		return name_query_if(!(regs->rdx & creating), QUERY_OPEN, regs->rsi);
 	}
 	return (struct name_query){ QUERY_NONE };
+}
+
+static inline bool name_query_is_settled_by(struct name_query query, enum name_fact fact)
+{
+	if (query.kind == QUERY_READLINK)
+		return fact != NAME_UNKNOWN;
+	return fact == NAME_ABSENT || (query.kind == QUERY_STAT && fact == NAME_DESCRIBED);
 }

@@ -10,9 +10,13 @@ void names_init(guest_addr address);
 /* False where no stub would read it. Nothing else here may then be called, unless it says so. */
 bool platform_names_exist(void);
 
-bool platform_names_know(const struct name_key *key);
-/* Returns the path's slot, which is its own until the next wipe, or -ENOSPC. */
-int platform_names_publish(const struct name_key *key, enum name_fact fact);
+enum name_fact platform_names_fact(const struct name_key *key);
+/*
+ * `status` goes with NAME_DESCRIBED. Returns the path's slot, which is its own until the next wipe,
+ * or -ENOSPC.
+ */
+int platform_names_publish(const struct name_key *key, enum name_fact fact,
+			   const struct stat *status);
 void platform_names_withdraw(unsigned slot);
 /* Leaves no trace of any path. */
 void platform_names_wipe(void);

@@ -101,7 +101,7 @@ static void carry_out(struct task *task)
 	     unlikely(result == -ESTALE) && (long)regs->orig_rax >= 0 && i < STALE_RETRIES; i++)
 		result = call(task, regs->orig_rax, arguments);
 	task->regs.rax = result;
-	if (result == -ENOENT || result == -EINVAL)
+	if (result == 0 || result == -ENOENT || result == -EINVAL)
 		answers_offer(task);
 }
 

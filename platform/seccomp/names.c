@@ -49,29 +49,38 @@ bool platform_names_exist(void)
 	return area;
 }
 
-bool platform_names_know(const struct name_key *key)
+enum name_fact platform_names_fact(const struct name_key *key)
 {
-	return path_count && name_table_fact(&area->table, key) != NAME_UNKNOWN;
+	uint32_t index;
+
+	return path_count ? name_table_find(&area->table, key, &index).fact : NAME_UNKNOWN;
 }
 
-int platform_names_publish(const struct name_key *key, enum name_fact fact)
+static void append(const void *words, size_t count)
 {
-	struct name_table *table = &area->table;
-	uint32_t index;
-	bool found = name_table_find(table, key, &index);
-	struct name_slot *slot = &table->slots[index];
+	memcpy(&area->table.words[next_word], words, count * sizeof(uint64_t));
+	next_word += count;
+}
 
-	if (!found) {
-		/* A reader compares as many words as its own path has. */
-		if (path_count == PATHS_MAX || next_word + ARRAY_SIZE(key->words) > NAME_WORDS)
-			return -ENOSPC;
-		memcpy(&table->words[next_word], key->words, key->count * sizeof(*key->words));
-		slot->tag = key->hash;
-		__atomic_store_n(&slot->word, next_word, __ATOMIC_RELEASE);
-		next_word += key->count;
-		path_count++;
+int platform_names_publish(const struct name_key *key, enum name_fact fact,
+			   const struct stat *status)
+{
+	uint32_t index;
+	struct name_slot slot = name_table_find(&area->table, key, &index);
+
+	if (path_count == PATHS_MAX ||
+	    next_word + ARRAY_SIZE(key->words) + NAME_STATUS_WORDS > NAME_WORDS)
+		return -ENOSPC;
+	path_count += !slot.word;
+	/* Someone may still be reading an older status. */
+	if (!slot.word || fact == NAME_DESCRIBED) {
+		slot = (struct name_slot){ next_word, key->hash };
+		append(key->words, key->count);
 	}
-	__atomic_store_n(&slot->fact, fact, __ATOMIC_RELEASE);
+	if (fact == NAME_DESCRIBED)
+		append(status, NAME_STATUS_WORDS);
+	slot.fact = fact;
+	__atomic_store(&area->table.slots[index], &slot, __ATOMIC_RELEASE);
 	return index;
 }
 

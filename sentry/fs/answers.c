@@ -1,5 +1,5 @@
 /*
- * A path that is asked about twice is walked once more, and published if the caches alone gave the
+ * A path that is asked about again is walked once more, and published if the caches alone gave the
  * answer and every directory on the way is one whose changes are heard of. The answer then depends
  * on the names and inodes that the walk passed, and a change to any of them withdraws it. They are
  * known by their hashes alone: a collision only withdraws an answer that was still true.
@@ -15,14 +15,18 @@
 #include "sentry/fs/context.h"
 #include "sentry/fs/fd_table.h"
 #include "sentry/fs/host/tripwire.h"
+#include "sentry/fs/mount.h"
+#include "sentry/fs/vfs.h"
 #include "sentry/fs/walk.h"
 #include "sentry/kernel.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/task.h"
 
-#define WARM_UP 100 /* lookups, before the table costs any memory */
+#define WARM_UP 100	 /* lookups, before the table costs any memory */
+#define TRIPS_TO_WASTE 2 /* by a task, before it pays as much to map the table's pages */
 #define SIGHTINGS 4096
 #define TRAIL_MAX 96
+#define TRAIL_STEP_MAX 4 /* a directory, a name, a link and a status */
 #define DEPENDENCIES_MAX 49152
 #define BUCKETS 4096
 
@@ -71,6 +75,11 @@ static uint32_t inode_hash(const struct inode *inode)
 	return hash_number((uintptr_t)inode);
 }
 
+static uint32_t status_hash(const struct inode *inode)
+{
+	return hash_number((uintptr_t)&inode->attr);
+}
+
 void answers_withdraw_name(uint64_t hash)
 {
 	withdraw(hash);
@@ -79,6 +88,11 @@ void answers_withdraw_name(uint64_t hash)
 void answers_withdraw_inode(const struct inode *inode)
 {
 	withdraw(inode_hash(inode));
+}
+
+void answers_withdraw_status(const struct inode *inode)
+{
+	withdraw(status_hash(inode));
 }
 
 void answers_withdraw_all(void)
@@ -104,7 +118,7 @@ static bool extend_trail(struct walk *walk)
 	struct trail *trail = container_of(walk, struct trail, walk);
 	struct inode *directory = path_inode(&walk->at);
 
-	if (!tells_of_changes(directory) || trail->count + 3 > TRAIL_MAX)
+	if (!tells_of_changes(directory) || trail->count + TRAIL_STEP_MAX > TRAIL_MAX)
 		return false;
 	trail->hashes[trail->count++] = inode_hash(directory);
 	if (walk->kind != COMPONENT_NAME)
@@ -122,29 +136,49 @@ static bool extend_trail(struct walk *walk)
 	return !child->inode->ops->follow;
 }
 
-/* May block, but then learns nothing unless all has stayed as it was. */
-static enum name_fact learn(struct task *task, const char *name, struct trail *trail)
+static bool tells_of_status(const struct path *path)
 {
-	uint64_t changes_before = changes;
-	int error = walk_start(&trail->walk, task, AT_FDCWD, name, 0) ?: walk_to_end(&trail->walk);
-	bool is_link = !error && S_ISLNK(path_inode(&trail->walk.at)->attr.mode);
+	const struct inode *inode = path_inode(path);
+	const struct filesystem_ops *ops = inode->fs->ops;
 
-	walk_release(&trail->walk);
-	if (changes != changes_before || is_link)
-		return NAME_UNKNOWN;
-	return !error ? NAME_NOT_A_LINK : error == -ENOENT ? NAME_ABSENT : NAME_UNKNOWN;
+	/* A file is heard of through its directory, which a walk into a bind mount never sees. */
+	if (path->dentry == path->mount->root && path->dentry->parent && !inode_is_directory(inode))
+		return false;
+	return ops->tells_of_status && ops->tells_of_status(path->dentry);
 }
 
-static void publish(struct task *task, const struct name_key *key)
+/* May block. `status` is NULL unless that is what is wanted. */
+static enum name_fact learn(struct task *task, const char *name, struct trail *trail,
+			    struct stat *status)
+{
+	const struct path *end = &trail->walk.at;
+	int error = walk_start(&trail->walk, task, AT_FDCWD, name, 0) ?: walk_to_end(&trail->walk);
+
+	if (error)
+		return error == -ENOENT ? NAME_ABSENT : NAME_UNKNOWN;
+	if (S_ISLNK(path_inode(end)->attr.mode))
+		return NAME_UNKNOWN;
+	if (!status)
+		return NAME_NOT_A_LINK;
+	trail->hashes[trail->count++] = status_hash(path_inode(end));
+	return tells_of_status(end) && !vfs_stat(task, end, status) ? NAME_DESCRIBED : NAME_UNKNOWN;
+}
+
+/* May block, but then publishes nothing unless all has stayed as it was. */
+static void publish(struct task *task, const struct name_key *key, bool with_status)
 {
 	struct trail trail = { .walk.may_search = extend_trail };
-	enum name_fact fact = learn(task, (const char *)key->words, &trail);
+	uint64_t changes_before = changes;
+	struct stat status;
+	enum name_fact fact =
+		learn(task, (const char *)key->words, &trail, with_status ? &status : NULL);
 
-	if (fact == NAME_UNKNOWN || !trail.count)
+	walk_release(&trail.walk);
+	if (fact == NAME_UNKNOWN || changes != changes_before || !trail.count)
 		return;
 
 	bool has_room = dependency_count + trail.count < DEPENDENCIES_MAX;
-	int slot = has_room ? platform_names_publish(key, fact) : -ENOSPC;
+	int slot = has_room ? platform_names_publish(key, fact, &status) : -ENOSPC;
 
 	if (slot < 0) {
 		answers_withdraw_all();
@@ -213,21 +247,38 @@ static bool read_key(struct task *task, guest_addr path, struct name_key *key)
 	       name_key_finish(key, NAME_KEY_SIZE);
 }
 
-static bool was_seen_before(const struct name_key *key)
+/* Counts a sighting, and gives true at every `times`th. Paths crowd one another out. */
+static bool is_seen_often(const struct name_key *key, unsigned times)
 {
-	static uint16_t sightings[SIGHTINGS];
-	uint16_t *sighting = &sightings[key->hash % SIGHTINGS], mark = key->hash >> 16;
-	bool seen = *sighting == mark;
+	static struct sighting {
+		uint16_t mark : 14, count : 2;
+	} sightings[SIGHTINGS];
+	struct sighting *last = &sightings[key->hash % SIGHTINGS], now = { key->hash / SIGHTINGS };
 
-	*sighting = seen ? 0 : mark;
-	return seen;
+	now.count = ((last->mark == now.mark ? last->count : 0) + 1) % times;
+	*last = now;
+	return !now.count;
+}
+
+/* May block. The stub could have answered by itself. */
+static void note_needless_trip(struct task *task)
+{
+	bool has_room = fd_table_ceiling(task->files) < task_rlimit(task, RLIMIT_NOFILE);
+
+	if (task->needless_trips < TRIPS_TO_WASTE)
+		task->needless_trips++;
+	else
+		platform_names_permit(task->thread, has_room);
+	host_tripwire_note_needless_trip();
 }
 
 void answers_offer(struct task *task)
 {
 	struct name_query query = name_query_of(task->regs.orig_rax, &task->regs);
+	bool found = task->regs.rax == 0;
 
-	if (query.kind == QUERY_NONE || !host_tripwire_may_work())
+	if (query.kind == QUERY_NONE || (found && query.kind != QUERY_STAT) ||
+	    !host_tripwire_may_work())
 		return;
 	if (!common.cred)
 		try_to_begin(task);
@@ -238,10 +289,9 @@ void answers_offer(struct task *task)
 
 	if (!common.cred || !read_key(task, query.path, &key))
 		return;
-	platform_names_permit(task->thread,
-			      fd_table_ceiling(task->files) < task_rlimit(task, RLIMIT_NOFILE));
-	if (platform_names_know(&key))
-		host_tripwire_note_needless_trip();
-	else if (task->mm->dumpable == DUMPABLE_YES && was_seen_before(&key))
-		publish(task, &key);
+	/* A status takes more room, and one is often asked for just twice. */
+	if (name_query_is_settled_by(query, platform_names_fact(&key)))
+		note_needless_trip(task);
+	else if (task->mm->dumpable == DUMPABLE_YES && is_seen_often(&key, found ? 3 : 2))
+		publish(task, &key, found);
 }

@@ -6,7 +6,7 @@
 struct inode;
 struct task;
 
-/* May block. The task's syscall has just given ENOENT or EINVAL, and may have been a lookup. */
+/* May block. The task's syscall has just given 0, ENOENT or EINVAL, and may have been a lookup. */
 void answers_offer(struct task *task);
 
 /* Call these before the change can be known to any guest. */
@@ -15,6 +15,8 @@ void answers_offer(struct task *task);
 void answers_withdraw_name(uint64_t hash);
 /* Its mode or owner has changed, or changes to it may go unheard. */
 void answers_withdraw_inode(const struct inode *inode);
+/* Anything that stat() reports of it may have. */
+void answers_withdraw_status(const struct inode *inode);
 void answers_withdraw_all(void);
 
 /* The task is about to run for the first time, or with other credentials, root or shortcuts. */

@@ -170,6 +170,8 @@ struct filesystem_ops {
 	bool (*is_current)(struct task *task, struct dentry *dentry);
 	/* Whether sentry/fs/answers.h hears of every change to this directory and its names. */
 	bool (*tells_of_changes)(struct inode *directory);
+	/* Whether it hears of every change to what stat() has just reported of this file. */
+	bool (*tells_of_status)(struct dentry *dentry);
 	/* May block. `result` already has the type's magic, the block size and the name length. */
 	int (*statfs)(struct task *task, struct dentry *dentry, struct statfs *result);
 	/* May block. For sync() and syncfs(). */

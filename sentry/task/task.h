@@ -115,8 +115,9 @@ struct task {
 	struct epoll_shortcut epoll_shortcut;
 	struct tracee *tracee;
 	struct guest_filter *seccomp;
-	bool intercepted;   /* traced or filtered */
-	unsigned shortcuts; /* what its stub may answer */
+	bool intercepted;	/* traced or filtered */
+	unsigned shortcuts;	/* what its stub may answer */
+	uint8_t needless_trips; /* see sentry/fs/answers.c */
 
 	struct launch *launch; /* the program that a spawned task begins by executing */
 	guest_addr set_child_tid;

@@ -79,18 +79,18 @@ test_no_edit_is_lost_when_the_hosts_queue_overflows() {
 	guest_sees 'cat file' new
 }
 
-# start_asking PICKET...: for each path that it is sent, one process tells what readlink gives at
-# once and then asks many times more, so that its stub is answering by the time of the next.
+# start_asking PICKET...: for each path that it is sent, one process tells what readlink (or
+# $question) gives at once and then asks many times more, so that its stub is answering by the next.
 start_asking() {
 	coproc GUEST { "$@" -- python3 -uc '
 import errno, os, sys
 def ask(path):
     try:
-        return os.readlink(path)
+        return eval(sys.argv[1])
     except OSError as error:
         return errno.errorcode[error.errno]
 for line in sys.stdin:
-    print([ask(line.strip()) for _ in range(500)][0])' 2>"$scratch/errors"; }
+    print([ask(line.strip()) for _ in range(500)][0])' "${question:-os.readlink(path)}" 2>"$scratch/errors"; }
 }
 
 test_a_repeated_lookup_sees_each_host_edit_at_once() {
@@ -119,6 +119,23 @@ test_a_repeated_lookup_sees_each_host_edit_at_once() {
 	: >late
 	guest_sees "$PWD/other" ENOENT
 	guest_sees "$PWD/late" EINVAL
+}
+
+test_a_repeated_stat_sees_each_host_edit_at_once() {
+	mkdir -p project/a
+	cd project
+	question='"%o %d" % (os.stat(path).st_mode, os.stat(path).st_mtime)' start_asking picket 'do'
+	: >a/file
+	for path in "$PWD/a/file" "$PWD/a" "$PWD"; do
+		for edit in 'touch -d @5' 'chmod 750' 'touch -d @7'; do
+			$edit "$path"
+			guest_sees /no/such/file ENOENT
+			guest_sees "$path" "$(printf '%o %d' "0x$(stat -c %f "$path")" "$(stat -c %Y "$path")")"
+		done
+		if [[ -d $path ]]; then : >"$path/new"; else echo more >>"$path"; fi
+		guest "$path"
+		equal "${output#* }" "$(stat -c %Y "$path")"
+	done
 }
 
 test_a_repeated_lookup_sees_host_edits_without_inotify_too() {

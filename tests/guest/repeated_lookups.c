@@ -106,6 +106,73 @@ FILE_TEST(repeated_lookup_of_a_dangling_link_depends_on_following)
 	CHECK_CHANGE("link/", ENOENT, mkdir("nowhere", 0700), EINVAL, rmdir("nowhere"));
 }
 
+/* What the first of many calls gave. */
+static struct stat repeated_status(const char *name)
+{
+	const char *path = here(name);
+	struct stat first = status_of(path);
+
+	for (int i = 0; i < REPEATS; i++) {
+		struct stat again;
+
+		OK(stat(path, &again));
+		CHECK_EQ(again.st_ino, first.st_ino);
+		CHECK_EQ(again.st_size, first.st_size);
+		CHECK_EQ(again.st_ctim.tv_nsec, first.st_ctim.tv_nsec);
+	}
+	return first;
+}
+
+#define CHECK_STATUS(name, change, field, value)              \
+	do {                                                  \
+		repeated_status(name);                        \
+		CHECK_EQ(reap(SPAWN(OK(change))), 0);         \
+		repeat("/no/such/file", ENOENT);              \
+		CHECK_EQ(repeated_status(name).field, value); \
+	} while (0)
+
+FILE_TEST(repeated_stat_sees_each_change)
+{
+	const struct timespec times[] = { { 5 }, { 7 } };
+
+	OK(mkdir("a", 0755));
+	OK(close(create_file("a/file", "")));
+	OK(close(create_file("other", "12345")));
+	CHECK_STATUS("a/file", chmod("a/file", 0604), st_mode, S_IFREG | 0604);
+	CHECK_STATUS("a/file", chown("a/file", NOBODY, 0), st_uid, NOBODY);
+	CHECK_STATUS("a/file", truncate("a/file", 1), st_size, 1);
+	CHECK_STATUS("a/file", write(open("a/file", O_WRONLY), "abc", 3), st_size, 3);
+	CHECK_STATUS("a/file", open("a/file", O_WRONLY | O_TRUNC), st_size, 0);
+	CHECK_STATUS("a/file", utimensat(AT_FDCWD, "a/file", times, 0), st_mtime, 7);
+	CHECK_STATUS("a/file", link("a/file", "alias"), st_nlink, 2);
+	CHECK_STATUS("a/file", truncate("alias", 9), st_size, 9);
+	CHECK_STATUS("a/file", unlink("alias"), st_nlink, 1);
+	CHECK_STATUS("a/file", rename("other", "a/file"), st_size, 5);
+	CHECK_STATUS("a", utimensat(AT_FDCWD, "a", times, 0), st_mtime, 7);
+	CHECK_STATUS("a", unlink("a/file"), st_mtime > 7, true);
+	CHECK_STATUS("a", chmod("a", 0711), st_mode, S_IFDIR | 0711);
+	CHECK_ERRNO(syscall(SYS_stat, here("a"), 8), EFAULT);
+	CHECK_ERRNO(syscall(SYS_stat, here("a"), -8L), EFAULT);
+	repeat(here("a"), EINVAL);
+}
+
+TEST(repeated_stat_sees_a_store_through_a_mapping)
+{
+	const struct timespec times[] = { { 5 }, { 7 } };
+
+	OK(close(create_file("file", "text")));
+	OK(utimensat(AT_FDCWD, "file", times, 0));
+	repeated_status("file");
+
+	int fd = OK(open("file", O_RDWR));
+	char *bytes = OK(mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, fd, 0));
+
+	OK(close(fd));
+	CHECK_EQ(repeated_status("file").st_mtime, 7);
+	*bytes = 'n';
+	CHECK(repeated_status("file").st_mtime > 7);
+}
+
 TEST(repeated_lookup_leaves_other_errors_their_precedence)
 {
 	const char *path = here("missing");

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/lock.h"
+#include "sentry/fs/answers.h"
 #include "sentry/fs/host/operations.h"
 #include "sentry/fs/host/terms.h"
 #include "sentry/fs/host/transfer.h"
@@ -178,7 +179,7 @@ static void regular_release(struct file *file)
 
 	if (file->writable && file->inode) {
 		host_inode_of(file->inode)->closed = true;
-		host_inode_of(file->inode)->fresh = false;
+		host_inode_doubt(host_inode_of(file->inode));
 	}
 	list_remove(&open->link);
 	host_fd_put(open->fd);
@@ -215,6 +216,7 @@ int host_file_attach(struct file *file, struct host_inode *inode, struct host_fd
 		return -ENOMEM;
 	open->fd = host_fd_get(fd);
 	list_append(&inode->open_files, &open->link);
+	answers_withdraw_status(&inode->inode);
 	file->private = open;
 	file->ops = &regular_ops;
 	return 0;

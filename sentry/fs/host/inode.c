@@ -86,6 +86,12 @@ static void unhash(struct host_inode *inode)
 	inode->hashed = false;
 }
 
+void host_inode_doubt(struct host_inode *inode)
+{
+	inode->fresh = false;
+	answers_withdraw_status(&inode->inode);
+}
+
 void host_inode_update(struct host_inode *inode, const struct gofer_attributes *attributes)
 {
 	struct attributes *attr = &inode->inode.attr, old = *attr;
@@ -94,6 +100,7 @@ void host_inode_update(struct host_inode *inode, const struct gofer_attributes *
 	if ((attributes->mode ^ old.mode) & S_IFMT)
 		return;
 	*attr = host_attributes(attributes);
+	answers_withdraw_status(&inode->inode);
 	if (attr->mode != old.mode || attr->uid != old.uid || attr->gid != old.gid)
 		answers_withdraw_inode(&inode->inode);
 	if (!attributes->birth)
@@ -161,7 +168,7 @@ struct inode *host_inode_get(struct filesystem *fs, const struct gofer_entry *en
 		return err_ptr(-ENOMEM);
 	}
 	host_inode_update(inode, &entry->attributes);
-	inode->fresh = false;
+	host_inode_doubt(inode);
 	inode->xattrs = XATTRS_UNKNOWN;
 	free(take(inode->link_text));
 	adopt_handle(inode, entry->handle);
@@ -190,7 +197,7 @@ void host_inode_unlinked(struct host_inode *inode, gofer_handle pin)
 	struct attributes *attr = &inode->inode.attr;
 
 	attr->links = S_ISDIR(attr->mode) || !attr->links ? 0 : attr->links - 1;
-	inode->fresh = false;
+	host_inode_doubt(inode);
 	adopt_handle(inode, pin);
 	host_reader_forget(inode);
 	if (!attr->links)
@@ -349,6 +356,7 @@ static const struct filesystem_ops host_filesystem_ops = {
 	.catch_up = host_catch_up,
 	.is_current = host_is_current,
 	.tells_of_changes = host_tells_of_changes,
+	.tells_of_status = host_tells_of_status,
 	.statfs = host_statfs,
 	.sync = host_sync,
 };

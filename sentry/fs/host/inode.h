@@ -71,6 +71,8 @@ struct inode *host_inode_get(struct filesystem *fs, const struct gofer_entry *en
 struct inode *host_inode_get_new(struct filesystem *fs, const struct gofer_entry *entry,
 				 uint64_t serial);
 uint64_t host_inode_serial(void);
+/* Its attributes are no longer fresh. */
+void host_inode_doubt(struct host_inode *inode);
 void host_inode_update(struct host_inode *inode, const struct gofer_attributes *attributes);
 /* One of its names is gone. Takes over `pin`, which may be GOFER_NO_HANDLE. */
 void host_inode_unlinked(struct host_inode *inode, gofer_handle pin);

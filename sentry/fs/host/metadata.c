@@ -15,6 +15,11 @@ static bool is_fresh(struct dentry *dentry)
 	return watcher == inode || inode->inode.attr.links == 1;
 }
 
+bool host_tells_of_status(struct dentry *dentry)
+{
+	return list_empty(&host_inode_of(dentry->inode)->open_files) && is_fresh(dentry);
+}
+
 static bool refresh_from_listing(struct dentry *dentry)
 {
 	const struct gofer_attributes *listed =

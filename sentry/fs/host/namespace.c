@@ -16,7 +16,7 @@ static void finish(struct own_change *change, long result, const struct inode *i
 	own_change_end(change, result);
 	if (result < 0 || !change->directory)
 		return;
-	change->directory->fresh = false;
+	host_inode_doubt(change->directory);
 	host_names_set(change->directory, change->name, inode);
 }
 
@@ -101,7 +101,7 @@ int host_link(struct task *task, struct dentry *source, struct dentry *directory
 
 	if (!error)
 		host_inode_update(inode, &attributes);
-	inode->fresh = false;
+	host_inode_doubt(inode);
 	doubt_listed(source);
 	host_watch_drain();
 	finish(&change, error, source->inode);

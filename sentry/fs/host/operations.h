@@ -16,6 +16,7 @@ int host_rename(struct task *task, struct dentry *source, struct dentry *directo
 		const char *name, struct dentry *target, unsigned flags);
 
 /* metadata.c */
+bool host_tells_of_status(struct dentry *dentry);
 int host_refresh(struct task *task, struct dentry *dentry);
 int host_change(struct task *task, struct dentry *dentry, const struct attribute_change *change);
 ssize_t host_readlink(struct task *task, struct dentry *link, char *buffer, size_t size);

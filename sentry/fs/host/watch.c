@@ -56,7 +56,7 @@ uint64_t host_moment(void)
 
 static void doubt_inode(struct host_inode *inode)
 {
-	inode->fresh = false;
+	host_inode_doubt(inode);
 	inode->changed_at = ++now;
 	host_names_forget(inode);
 	answers_withdraw_inode(&inode->inode);
@@ -106,7 +106,7 @@ static void invalidate(struct host_inode *directory, const char *name)
 	struct host_inode *child = cached_child(directory, name);
 
 	if (child) {
-		child->fresh = false;
+		host_inode_doubt(child);
 		host_reader_forget(child);
 	}
 	if (directory->inode.dentry)
@@ -115,7 +115,7 @@ static void invalidate(struct host_inode *directory, const char *name)
 
 void host_name_doubt(struct host_inode *directory, const char *name)
 {
-	directory->fresh = false;
+	host_inode_doubt(directory);
 	directory->changed_at = ++now;
 	host_names_forget(directory);
 	invalidate(directory, name);
@@ -146,7 +146,7 @@ static bool claim_work(struct host_inode *inode, uint32_t event)
 {
 	bool closed = inode->closed;
 
-	inode->fresh = false;
+	host_inode_doubt(inode);
 	if (event != IN_CLOSE_WRITE)
 		return inode->own_work;
 	inode->closed = false;
@@ -160,9 +160,9 @@ static bool apply_to_child(struct host_inode *directory, const char *name, uint3
 
 	host_names_doubt(directory, name);
 	if (event & NAME_EVENTS) {
-		directory->fresh = false;
+		host_inode_doubt(directory);
 		if (child)
-			child->fresh = false;
+			host_inode_doubt(child);
 		if (claim(directory, name, event))
 			return true;
 		host_name_doubt(directory, name);
@@ -244,7 +244,7 @@ static void start_afresh(void)
 		change->disturbed = true;
 	list_for_each(struct host_fs, host, &host_file_systems, link) {
 		hash_for_each(struct host_inode, inode, &host->inodes, by_number) {
-			inode->fresh = false;
+			host_inode_doubt(inode);
 			inode->changed_at = now;
 			host_names_forget(inode);
 			host_reader_forget(inode);
@@ -329,7 +329,7 @@ void own_work_end(struct host_inode *inode)
 	if (guests_watch)
 		host_watch_drain();
 	inode->own_work--;
-	inode->fresh = false;
+	host_inode_doubt(inode);
 }
 
 void own_change_begin(struct own_change *change, struct inode *directory, const char *name,
