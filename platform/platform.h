@@ -77,6 +77,11 @@ struct platform_thread *platform_thread_clone(struct platform_thread *parent, bo
  */
 void platform_thread_destroy(struct platform_thread *thread, struct rusage *usage);
 
+/* As that, without the wait. `ended` runs on the poller when the host has freed it, or at once. */
+void platform_thread_abandon(struct platform_thread *thread,
+			     void (*ended)(void *argument, const struct rusage *usage),
+			     void *argument);
+
 /* Valid while any of its threads is. */
 struct platform_space *platform_thread_space(struct platform_thread *thread);
 /* In the sentry's pid namespace. */

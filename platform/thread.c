@@ -149,13 +149,18 @@ static void stop_watching(struct platform_thread *thread)
 static void reap(struct platform_thread *thread, struct rusage *usage)
 {
 	struct platform_space *space = thread->space;
+	struct rusage own_usage = { 0 };
 	siginfo_t info;
 
+	if (thread->ended)
+		usage = &own_usage;
 	stop_watching(thread);
 	if (thread->pid) {
 		host_wait(P_PID, thread->pid, &info, 0, usage);
 		hash_remove(&threads_by_pid, &thread->pid_link);
 	}
+	if (thread->ended)
+		thread->ended(thread->ended_argument, usage);
 	timer_stop(&thread->unblock_again);
 	list_remove(&thread->space_link);
 
@@ -193,6 +198,15 @@ void platform_thread_destroy(struct platform_thread *thread, struct rusage *usag
 	stop_watching(thread);
 	thread_kill_and_wait(thread);
 	reap(thread, usage);
+}
+
+void platform_thread_abandon(struct platform_thread *thread,
+			     void (*ended)(void *argument, const struct rusage *usage),
+			     void *argument)
+{
+	thread->ended = ended;
+	thread->ended_argument = argument;
+	platform_thread_destroy(thread, NULL);
 }
 
 int thread_init(struct platform_thread *thread, struct platform_space *space)

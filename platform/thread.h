@@ -19,6 +19,8 @@ struct platform_thread {
 	struct list space_link;
 	void *owner;
 	bool abandoned; /* killed, and left for the poller to reap */
+	void (*ended)(void *argument, const struct rusage *usage);
+	void *ended_argument;
 
 	pid_t pid; /* 0 until it is known; not reaped, and so not reused, until the thread is freed
 		    */

@@ -49,6 +49,9 @@ static long sys_getrusage(struct task *task, int who, guest_addr to)
 {
 	struct usage usage;
 
+	while (who == RUSAGE_CHILDREN && task->process->reports_due)
+		if (usage_await_report(task, task->process))
+			return -EINTR;
 	if (who == RUSAGE_SELF)
 		usage = process_usage(task->process);
 	else if (who == RUSAGE_THREAD)

@@ -46,18 +46,6 @@ void process_exit(struct task *task, int status)
 		process_kill(process, status);
 }
 
-static void add_host_usage(struct usage *usage, const struct rusage *host)
-{
-	usage_add(usage, &(struct usage){
-				 .peak_resident_kib = host->ru_maxrss,
-				 .minor_faults = host->ru_minflt,
-				 .major_faults = host->ru_majflt,
-				 .blocks_read = host->ru_inblock,
-				 .blocks_written = host->ru_oublock,
-				 .forced_switches = host->ru_nivcsw,
-			 });
-}
-
 static bool has_stub(const struct process *process)
 {
 	for_each_thread(thread, process)
@@ -68,8 +56,6 @@ static bool has_stub(const struct process *process)
 
 void task_leave_memory(struct task *task)
 {
-	struct rusage host = { 0 };
-
 	if (!task->thread)
 		return;
 	if (task->mm) {
@@ -79,13 +65,17 @@ void task_leave_memory(struct task *task)
 	if (task->vfork_parent)
 		task_wake(take(task->vfork_parent));
 	task->usage.user_time += platform_thread_cpu_time(task->thread, PLATFORM_CPU_TOTAL);
+
+	size_t memory = task->mm ? task->mm->usage.data : 0;
+
 	mm_put(take(task->mm));
 
 	struct platform_thread *thread = take(task->thread);
 
-	/* Only the end of a process waits for the host, whose figures its parent may ask for. */
-	platform_thread_destroy(thread, task->exiting && !has_stub(task->process) ? &host : NULL);
-	add_host_usage(&task->usage, &host);
+	if (task->exiting && !has_stub(task->process))
+		usage_end_last_stub(task, thread, memory);
+	else
+		platform_thread_destroy(thread, NULL);
 }
 
 static struct process *find_survivor(const struct process *init)

@@ -45,7 +45,7 @@ static bool collect(struct process *child, const struct child_query *query,
 	if (child->zombie || query->wants_usage)
 		report->usage = usage_with_children(child);
 	if (child->zombie && !(query->options & WNOWAIT)) {
-		usage_add(&child->parent->children_usage, &report->usage);
+		usage_inherit(child, &report->usage);
 		task_release(child->leader);
 	}
 	return true;
@@ -118,11 +118,24 @@ static pid_t scan_tracees(struct task *task, const struct child_query *query,
 	return otherwise;
 }
 
+static struct process *find_unreported(struct task *task, const struct child_query *query)
+{
+	for_each_child(child, task->process)
+		if (child->zombie && child->reports_due && query_matches(task, query, child))
+			return child;
+	return NULL;
+}
+
 pid_t task_wait_for_child(struct task *task, const struct child_query *query,
 			  struct child_report *report)
 {
 	*report = (struct child_report){ 0 };
 	for (;;) {
+		for (struct process *child;
+		     query->wants_usage && (child = find_unreported(task, query));)
+			if (usage_await_report(task, child))
+				return -EINTR;
+
 		pid_t result = scan_children(task, query, report);
 
 		if (result <= 0)

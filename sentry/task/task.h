@@ -55,6 +55,7 @@ struct process {
 	struct process_timers timers;
 	struct rlimit rlimits[RLIM_NLIMITS];
 	struct usage exited_usage, children_usage;
+	unsigned reports_due; /* from the host, to be added to those two */
 	uint64_t exec_count,
 		parent_exec_count; /* the second as it was when this process was made */
 	bool subreaper, huge_pages_disabled;

@@ -7,7 +7,18 @@
 #include "sentry/task/task.h"
 #include "sentry/time/time.h"
 
+/* Past these a parent waits for the host, lest what is still being freed count against a limit. */
+#define LATE_MEMORY_MAX (64UL << 20)
+#define LATE_REPORTS_MAX 4
+
+struct late_report {
+	struct process *process; /* counted; NULL if the slot is free */
+	bool of_child;
+};
+
 static struct usage all_exited_usage;
+static struct late_report late_reports[LATE_REPORTS_MAX];
+static struct waitq report_arrived = WAITQ_INIT(report_arrived);
 
 void usage_add(struct usage *total, const struct usage *part)
 {
@@ -59,6 +70,65 @@ void task_close_usage(struct task *task)
 	task->usage = task_usage(task);
 	usage_add(&task->process->exited_usage, &task->usage);
 	usage_add(&all_exited_usage, &task->usage);
+}
+
+static void add_host_usage(struct usage *usage, const struct rusage *host)
+{
+	usage_add(usage, &(struct usage){
+				 .peak_resident_kib = host->ru_maxrss,
+				 .minor_faults = host->ru_minflt,
+				 .major_faults = host->ru_majflt,
+				 .blocks_read = host->ru_inblock,
+				 .blocks_written = host->ru_oublock,
+				 .forced_switches = host->ru_nivcsw,
+			 });
+}
+
+static void take_late_report(void *argument, const struct rusage *host)
+{
+	struct late_report *report = argument;
+	scoped_process struct process *process = take(report->process);
+
+	add_host_usage(report->of_child ? &process->children_usage : &process->exited_usage, host);
+	add_host_usage(&all_exited_usage, host);
+	process->reports_due--;
+	waitq_wake(&report_arrived);
+}
+
+void usage_end_last_stub(struct task *task, struct platform_thread *stub, size_t memory)
+{
+	struct process *process = task->process;
+	struct rusage host = { 0 };
+
+	for (size_t i = 0; process->parent && memory <= LATE_MEMORY_MAX && i < LATE_REPORTS_MAX;
+	     i++) {
+		if (late_reports[i].process)
+			continue;
+		late_reports[i] = (struct late_report){ process_get(process) };
+		process->reports_due++;
+		platform_thread_abandon(stub, take_late_report, &late_reports[i]);
+		return;
+	}
+	platform_thread_destroy(stub, &host);
+	add_host_usage(&task->usage, &host);
+}
+
+void usage_inherit(struct process *child, const struct usage *usage)
+{
+	usage_add(&child->parent->children_usage, usage);
+	for (size_t i = 0; i < LATE_REPORTS_MAX; i++) {
+		if (late_reports[i].process != child)
+			continue;
+		late_reports[i] = (struct late_report){ process_get(child->parent), true };
+		child->parent->reports_due++;
+		child->reports_due--;
+		process_put(child);
+	}
+}
+
+int usage_await_report(struct task *task, const struct process *process)
+{
+	return process->reports_due ? waitq_wait_killable(task, &report_arrived) : 0;
 }
 
 static void add_live_threads(struct usage *total, struct process *process)

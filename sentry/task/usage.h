@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "gofer/protocol.h"
 
+struct platform_thread;
 struct process;
 struct task;
 
@@ -32,6 +33,16 @@ struct usage sandbox_usage(void);
 
 /* Settles the account of a task that is finishing, and adds it to its process's. */
 void task_close_usage(struct task *task);
+
+/*
+ * May block. Destroys the last stub of a process that had mapped `memory` bytes of data. The host
+ * gives its figures when it has freed the stub, which as a rule is after the process is reaped.
+ */
+void usage_end_last_stub(struct task *task, struct platform_thread *stub, size_t memory);
+/* Adds a reaped child's usage to its parent's, with whatever the host has yet to report. */
+void usage_inherit(struct process *child, const struct usage *usage);
+/* May block. Waits for the host's next report, if one is due to `process`. Returns 0 or -EINTR. */
+int usage_await_report(struct task *task, const struct process *process);
 
 /* User and system time together, precise and never decreasing: the CPU clocks. */
 nanoseconds task_cpu_time(struct task *task);

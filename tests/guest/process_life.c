@@ -341,3 +341,28 @@ TEST(process_limit_counts_by_user)
 	CHECK_EQ(reap(child), 0);
 	CHECK_EQ(reap(SPAWN()), 0);
 }
+
+static void touch_pages(size_t count)
+{
+	char *memory = OK(mmap(NULL, count * 4096, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+
+	madvise(memory, count * 4096, MADV_NOHUGEPAGE);
+	for (size_t i = 0; i < count; i++)
+		memory[i * 4096] = 1;
+}
+
+TEST(faults_of_a_child_and_a_grandchild_are_counted_once_reaped)
+{
+	const long pages = 2000;
+	struct rusage usage;
+
+	CHECK_EQ(reap(SPAWN(touch_pages(pages))), 0);
+	OK(getrusage(RUSAGE_CHILDREN, &usage));
+	CHECK(usage.ru_minflt >= pages && usage.ru_minflt < 2 * pages);
+
+	OK(wait4(SPAWN(reap(SPAWN(touch_pages(pages)))), NULL, 0, &usage));
+	CHECK(usage.ru_minflt >= pages && usage.ru_minflt < 2 * pages);
+	OK(getrusage(RUSAGE_CHILDREN, &usage));
+	CHECK(usage.ru_minflt >= 2 * pages && usage.ru_maxrss >= pages * 4);
+}
