@@ -46,7 +46,8 @@ static ssize_t datagram_send(struct task *task, struct socket *socket, struct me
 	};
 
 	if (message->address) {
-		request.to.length = message->address->length;
+		/* An empty address is a bad one, which sendmsg() would take for none. */
+		request.to.length = message->address->length ?: 1;
 		request.to.address = message->address->storage;
 	}
 	if (message_get_bytes(message, bytes, size))

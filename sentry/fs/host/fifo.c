@@ -69,6 +69,7 @@ int host_fifo_open(struct task *task, struct file *file)
 
 	if (!stream)
 		return -ENOMEM;
+	stream->never_blocks = true;
 	host_stream_attach(file, stream);
 	return 0;
 }

@@ -119,9 +119,9 @@ static ssize_t regular_write(struct task *task, struct file *file, struct file_i
 	/* Only the host can say where the end was, and it does so through its own position. */
 	ssize_t moved = io->append ? host_transfer_out(fd, io->iov, AT_POSITION, RWF_APPEND)
 				   : host_transfer_out(fd, io->iov, io->offset, 0);
+	off_t end = moved > 0 && io->append ? lseek(fd, 0, SEEK_CUR) : -1;
 
-	if (moved > 0)
-		io->offset = io->append ? lseek(fd, 0, SEEK_CUR) : io->offset + moved;
+	io->offset = end >= 0 ? end : io->offset + max(moved, 0L);
 	end_writing(task, file, kept);
 	return moved;
 }

@@ -44,13 +44,20 @@ void host_stream_put(struct host_stream *stream)
 	free(stream);
 }
 
-static unsigned stream_poll(struct file *file)
+static unsigned ask_host(const struct host_stream *stream)
 {
-	struct host_stream *stream = file->private;
 	struct pollfd entry = { stream->fd->number, STREAM_EVENTS };
 
 	poll(&entry, 1, 0);
 	return entry.revents;
+}
+
+static unsigned stream_poll(struct file *file)
+{
+	const struct host_stream *stream = file->private;
+
+	/* Nothing would ever end a wait. */
+	return ask_host(stream) | (stream->unwatchable ? POLLERR : 0);
 }
 
 /* Not watched before it has to be: the poller would wake whenever the other end did anything. */
@@ -58,14 +65,19 @@ static struct waitq *stream_poll_queue(struct file *file)
 {
 	struct host_stream *stream = file->private;
 
-	if (!stream->watched)
-		stream->watched = poller_add(&stream->watch, STREAM_EVENTS | EPOLLET) == 0;
+	if (!stream->watched) {
+		int error = poller_add(&stream->watch, STREAM_EVENTS | EPOLLET);
+
+		stream->watched = !error;
+		/* A file that the host cannot watch at all is always ready. */
+		stream->unwatchable = error && error != -EPERM;
+	}
 	return &stream->changed;
 }
 
 static bool is_ready(struct file *file, unsigned event)
 {
-	return stream_poll(file) & (event | POLLERR | POLLHUP);
+	return ask_host(file->private) & (event | POLLERR | POLLHUP);
 }
 
 /* May block. The lock was dropped since the last attempt, so this looks once more first. */
@@ -74,8 +86,11 @@ static int await_ready(struct task *task, struct file *file, unsigned event, boo
 	if (nonblock)
 		return -EAGAIN;
 
+	const struct host_stream *stream = file->private;
 	struct waitq *queue = stream_poll_queue(file);
 
+	if (stream->unwatchable)
+		return -ENOMEM;
 	return is_ready(file, event)
 		       ? 0
 		       : waitq_wait_for(task, queue, event | POLLERR | POLLHUP, NO_DEADLINE);
@@ -88,7 +103,7 @@ static ssize_t read_if_ready(struct task *task, struct file *file, struct guest_
 
 	if (result)
 		return result;
-	result = is_ready(file, POLLIN)
+	result = stream->never_blocks || is_ready(file, POLLIN)
 			 ? host_transfer_in_once(stream->fd->number, to, BOUNCE_SIZE, AT_POSITION)
 			 : -EAGAIN;
 	mutex_unlock(&stream->reading);

@@ -10,7 +10,8 @@ struct host_stream {
 	struct poll_watch watch;
 	struct waitq changed;
 	struct mutex reading, writing;
-	bool watched;
+	bool watched, unwatchable;
+	bool never_blocks; /* its O_NONBLOCK is the sentry's own */
 	bool lacks_nowait; /* the host does not take RWF_NOWAIT for it */
 };
 

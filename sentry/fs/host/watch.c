@@ -267,6 +267,8 @@ void host_watch_drain(void)
 			break;
 		}
 		size = read(events, buffer, sizeof(buffer));
+		if (size < 0 && errno != EAGAIN)
+			doubt_everything = true;
 		for (ssize_t offset = 0; offset < size;) {
 			const struct inotify_event *event = (const void *)(buffer + offset);
 
