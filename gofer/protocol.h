@@ -113,6 +113,7 @@ struct gofer_walked {
 struct gofer_list {
 	gofer_handle directory;
 	int64_t position; /* 0, or the last reply's */
+	uint64_t names_only;
 };
 
 /* Records follow one another at multiples of 8 bytes. "." and ".." are left out. */

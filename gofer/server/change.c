@@ -126,6 +126,18 @@ static int take_destination(struct gofer_exchange *exchange, const struct gofer_
 	return from->node->export == to->node->export ? 0 : -EXDEV;
 }
 
+static int link_held(int fd, const struct gofer_place *to)
+{
+	/* Before Linux 6.10 the short way takes a capability, and gives ENOENT without it. */
+	int error = host_result(linkat(fd, "", to->node->fd, to->name, AT_EMPTY_PATH));
+
+	if (error != -ENOENT)
+		return error;
+	/* What is followed is the descriptor's own link in /proc, and nothing beyond it. */
+	return host_result(linkat(AT_FDCWD, descriptor_path(fd).text, to->node->fd, to->name,
+				  AT_SYMLINK_FOLLOW));
+}
+
 static long serve_link(struct gofer_exchange *exchange)
 {
 	const struct gofer_move *request = exchange->body;
@@ -138,11 +150,7 @@ static long serve_link(struct gofer_exchange *exchange)
 				?: guard_move(&from, &to, true);
 	if (error)
 		return error;
-	/* What is followed is the descriptor's own link in /proc, and nothing beyond it. */
-	if (linkat(AT_FDCWD, descriptor_path(from.fd).text, to.node->fd, to.name,
-		   AT_SYMLINK_FOLLOW) < 0)
-		return -errno;
-	return gofer_object_describe(&from, exchange);
+	return link_held(from.fd, &to) ?: gofer_object_describe(&from, exchange);
 }
 
 /* Returns a descriptor, or a negative number if none is wanted or to be had. */
@@ -252,7 +260,7 @@ static int set_attributes(const struct gofer_object *object, const struct gofer_
 		return -errno;
 	if (request->which & GOFER_SET_MODE && chmod(path.text, request->mode & ALLPERMS) < 0)
 		return -errno;
-	if (request->which & GOFER_SET_TIMES && utimensat(AT_FDCWD, path.text, times, 0) < 0)
+	if (request->which & GOFER_SET_TIMES && utimensat(object->fd, "", times, AT_EMPTY_PATH) < 0)
 		return -errno;
 	return 0;
 }

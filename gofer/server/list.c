@@ -50,6 +50,7 @@ static struct gofer_list_record *append_record(struct gofer_exchange *exchange,
 static ssize_t list_some(struct gofer_exchange *exchange, struct gofer_place *directory, int fd)
 {
 	_Alignas(struct dirent64) char buffer[HOST_RECORDS_SIZE];
+	const struct gofer_list *request = exchange->body;
 	struct gofer_listed *listed = exchange->reply;
 	struct batch batch = { directory->node };
 	ssize_t size = host_result(getdents64(fd, buffer, sizeof(buffer)));
@@ -65,8 +66,12 @@ static ssize_t list_some(struct gofer_exchange *exchange, struct gofer_place *di
 			listed->filtered = true;
 			continue;
 		}
-		batch.records[batch.count++] = append_record(exchange, found);
+
+		struct gofer_list_record *record = append_record(exchange, found);
+
 		listed->count++;
+		if (!request->names_only)
+			batch.records[batch.count++] = record;
 		if (batch.count == GOFER_RING_BATCH)
 			batch_describe(&batch);
 	}

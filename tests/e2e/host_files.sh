@@ -40,6 +40,35 @@ test_the_guest_sees_each_host_edit_at_once() {
 	guest_sees 'ls; readlink link' 'link other'
 }
 
+# The sentry lists a directory by itself once it is asked about enough of the files there.
+test_host_edits_reach_files_that_were_looked_up_ahead_of_need() {
+	start_guest
+	mkdir many
+	touch many/{1..60}
+	guest_sees 'stat -c %s many/{1..40} | sort -u' 0
+	echo grown >many/50
+	chmod 604 many/51
+	rm many/52
+	echo new >many/61
+	guest_sees 'stat -c %s many/{50,61}; stat -c %a many/51; test -e many/52 || echo gone' \
+		'6 4 604 gone'
+	guest_sees 'for i in {1..40}; do echo >>many/$i; done; stat -c %s many/{1..20} | sort -u' 1
+	echo >>many/39
+	guest_sees 'echo >>many/40; stat -c %s many/{38,39,40}; ls many | wc -l' '1 2 2 60'
+}
+
+test_attributes_are_right_after_listings_that_had_none() {
+	start_guest
+	for i in {1..20}; do
+		mkdir "$i"
+		for name in a b c d e f; do echo "$i" >"$i/$name"; done
+		ln -s a "$i/link"
+	done
+	guest_sees 'find . -type l | wc -l' 20
+	echo longer >20/f
+	guest_sees 'stat -c %s 20/* 9/*' '3 3 3 3 3 7 1 2 2 2 2 2 2 1'
+}
+
 # The limit is that of a user namespace of its own.
 picket_without_inotify() {
 	timeout "$STEP_LIMIT" unshare --map-root-user sh -c \

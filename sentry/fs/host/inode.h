@@ -37,6 +37,8 @@ struct host_inode {
 
 	/* names.c */
 	struct host_names *names; /* all that the directory holds, or NULL */
+	uint32_t lone_requests;	  /* about files in it, since it was last listed */
+	uint32_t names_seen;	  /* by the last attempt to list it */
 
 	/* file.c */
 	struct host_fd *reader; /* shared by all who only read */

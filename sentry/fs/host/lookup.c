@@ -106,6 +106,8 @@ static struct dentry *ask_gofer(struct walk *walk, struct dentry *directory)
 
 	if (error)
 		return err_ptr(error);
+	if (walked->count && !S_ISDIR(walked->entries[0].attributes.mode))
+		host_names_note_request(host_inode_of(directory->inode));
 	return record_all(walk, directory, walked, call.reply_size - sizeof(*walked));
 }
 
@@ -113,6 +115,9 @@ struct dentry *host_lookup(struct task *task, struct dentry *directory, const ch
 			   const char *rest)
 {
 	struct host_inode *inode = host_inode_of(directory->inode);
+
+	host_names_anticipate(inode, name);
+
 	const struct gofer_attributes *listed = host_names_describe(inode, name);
 	struct walk walk = { .epoch = dentry_epoch(), .since = host_moment() };
 

@@ -67,7 +67,15 @@ int host_refresh(struct task *task, struct dentry *dentry)
 		return 0;
 	if (inode->reader)
 		return host_file_refresh(inode);
-	return refresh_from_listing(dentry) ? 0 : refresh_from_gofer(dentry);
+	if (dentry->hashed && !inode_is_directory(dentry->inode)) {
+		scoped_inode struct inode *directory = inode_get(dentry->parent->inode);
+
+		host_names_anticipate(host_inode_of(directory), dentry->name);
+		if (refresh_from_listing(dentry))
+			return 0;
+		host_names_note_request(host_inode_of(directory));
+	}
+	return refresh_from_gofer(dentry);
 }
 
 /* May block. A request that raises IN_ATTRIB. */

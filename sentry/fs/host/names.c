@@ -3,6 +3,9 @@
  * serves getdents(), and answers lookups and misses without a request. The guest's own changes are
  * entered into it; any other change of a name drops it.
  *
+ * Attributes are most of its cost. They are left out while programs only read names, and fetched,
+ * with or without a getdents(), when a program asks about one file after another.
+ *
  * A name's position is its slot, which never changes. An open directory keeps the listing that it
  * began with until it is rewound, so that it neither skips nor repeats a name.
  */
@@ -15,8 +18,14 @@
 #define CACHED_SLOTS_MAX (128UL << 10)
 #define SLOTS_MAX (4UL << 20)
 #define FIRST_SLOTS 8
-/* Listing again is cheaper than asking about this many files one by one. */
+/* A request costs about as much as listing this many names. */
+#define NAMES_PER_REQUEST 8
 #define DOUBTFUL_MIN 4
+/* Of a directory's size, on most file systems. A wrong guess gives up at this multiple. */
+#define BYTES_PER_NAME 32
+#define GUESS_TOLERANCE 4
+/* After this many listings whose attributes nobody wanted, the next has none. */
+#define UNHEEDED_MAX 8
 
 struct host_name {
 	struct hash_link link;
@@ -34,10 +43,13 @@ struct host_names {
 	struct host_name **slots; /* NULL where a name was removed */
 	size_t used, capacity, doubtful;
 	bool filtered; /* see gofer_listed */
+	/* No guest has listed it, so a host that folds case is still the judge of a miss. */
+	bool unasked;
 };
 
 static DEFINE_LIST(cached_listings); /* the longest unused first */
 static size_t cached_slots, all_slots;
+static unsigned unheeded_listings;
 
 static struct host_names *names_new(void)
 {
@@ -165,7 +177,9 @@ void host_names_start_empty(struct host_inode *directory)
 
 bool host_names_lack(struct host_inode *directory, const char *name)
 {
-	return directory->names && !directory->names->filtered && !find(directory->names, name);
+	struct host_names *names = directory->names;
+
+	return names && !names->filtered && !names->unasked && !find(names, name);
 }
 
 const struct gofer_attributes *host_names_describe(struct host_inode *directory, const char *text)
@@ -173,10 +187,10 @@ const struct gofer_attributes *host_names_describe(struct host_inode *directory,
 	struct host_name *name = find(directory->names, text);
 
 	/* A change inside a subdirectory, or through another link, raises no event here. */
-	if (!name || name->doubtful || S_ISDIR(name->attributes.mode) ||
-	    name->attributes.links != 1)
+	if (!name || S_ISDIR(name->attributes.mode))
 		return NULL;
-	return &name->attributes;
+	unheeded_listings = 0;
+	return name->doubtful || name->attributes.links != 1 ? NULL : &name->attributes;
 }
 
 void host_names_doubt(struct host_inode *directory, const char *text)
@@ -235,34 +249,82 @@ static int enter_records(struct host_names *names, const struct gofer_listed *li
 		if (!name)
 			return -ENOMEM;
 		name->attributes = record->attributes;
+		if (!name->attributes.links)
+			doubt(names, name);
 		next += gofer_list_record_size(strlen(record->name));
 	}
 	return 0;
 }
 
-/* May block. Returns a reference or an error pointer. */
-static struct host_names *fetch(struct host_inode *directory)
+/* May block. Returns a reference or an error pointer, which is -E2BIG for more than `limit`. */
+static struct host_names *fetch(struct host_inode *directory, bool names_only, size_t limit)
 {
 	scoped_names struct host_names *names = names_new();
-	struct gofer_listed *listed = bounce_buffer();
-	struct gofer_list request = { directory->handle };
+	/* Whoever asks about a file may have bytes in the bounce buffer. */
+	scoped_free struct gofer_listed *listed = malloc(GOFER_DATA_MAX);
+	struct gofer_list request = { directory->handle, .names_only = names_only };
 	struct gofer_call call = { GOFER_LIST, GOFER_BODY(&request), .data = { host_string("") },
 				   .reply = listed, .reply_capacity = GOFER_DATA_MAX };
 	uint64_t since = host_moment();
 
 	if (!names || !listed)
 		return err_ptr(-ENOMEM);
+	directory->lone_requests = 0;
 	do {
-		int error = gofer_call(&call) ?: enter_records(names, listed);
+		int error = names->used > limit ? -E2BIG
+						: gofer_call(&call) ?: enter_records(names, listed);
 
 		if (error)
 			return err_ptr(error);
 		names->filtered |= listed->filtered;
+		directory->names_seen = names->used;
 		request.position = listed->position;
 	} while (!listed->finished);
 	if (host_is_quiet_since(directory, since))
 		keep(directory, names);
 	return take(names);
+}
+
+/* How many names a new listing would have, or 0 if it would not tell much that is new. */
+static size_t size_of_useful_listing(const struct host_inode *directory, const char *text)
+{
+	struct host_names *names = directory->names;
+
+	if (!names)
+		return max_t(size_t, directory->inode.attr.size / BYTES_PER_NAME,
+			     max_t(size_t, directory->names_seen, DOUBTFUL_MIN));
+
+	const struct host_name *name = find(names, text);
+
+	if (!name || !name->doubtful || S_ISDIR(name->attributes.mode) ||
+	    names->doubtful < max_t(size_t, names->by_text.count / 2, DOUBTFUL_MIN))
+		return 0;
+	return names->by_text.count;
+}
+
+void host_names_note_request(struct host_inode *directory)
+{
+	directory->lone_requests++;
+	unheeded_listings = 0;
+}
+
+void host_names_anticipate(struct host_inode *directory, const char *name)
+{
+	size_t budget = (size_t)directory->lone_requests * NAMES_PER_REQUEST;
+
+	if (!budget || !host_inode_is_watched(directory))
+		return;
+
+	size_t size = size_of_useful_listing(directory, name);
+	bool unasked = !directory->names || directory->names->unasked;
+
+	if (!size || size > min(budget, CACHED_SLOTS_MAX))
+		return;
+
+	scoped_names struct host_names *names = fetch(directory, false, GUESS_TOLERANCE * budget);
+
+	if (!is_err(names))
+		names->unasked = unasked;
 }
 
 /* May block. Returns a reference or an error pointer. */
@@ -272,8 +334,13 @@ static struct host_names *current_listing(struct task *task, struct host_inode *
 
 	struct host_names *names = directory->names;
 
-	if (!names || names->doubtful > max_t(size_t, names->by_text.count / 2, DOUBTFUL_MIN))
-		return fetch(directory);
+	if (!names) {
+		bool names_only = unheeded_listings == UNHEEDED_MAX;
+
+		unheeded_listings += !names_only;
+		return fetch(directory, names_only, SLOTS_MAX);
+	}
+	names->unasked = false;
 	touch(names);
 	ref_get(&names->ref);
 	return names;

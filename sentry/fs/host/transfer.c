@@ -39,6 +39,14 @@ ssize_t host_transfer_in(int fd, struct guest_iov *to, off_t offset)
 	return total;
 }
 
+static ssize_t write_part(int fd, void *bytes, size_t size, off_t offset, int flags)
+{
+	if (!flags && offset != AT_POSITION)
+		return pwrite(fd, bytes, size, offset);
+	/* The C library's wrapper may fall back on calls that the sentry is not allowed. */
+	return syscall(SYS_pwritev2, fd, &(struct iovec){ bytes, size }, 1, offset, 0, flags);
+}
+
 ssize_t host_transfer_out_once(int fd, struct guest_iov *from, size_t size, off_t offset, int flags)
 {
 	void *buffer = bounce_buffer();
@@ -47,9 +55,7 @@ ssize_t host_transfer_out_once(int fd, struct guest_iov *from, size_t size, off_
 	if (taken < 0)
 		return taken;
 
-	struct iovec part = { buffer, taken };
-	/* The C library's wrapper may fall back on calls that the sentry is not allowed. */
-	ssize_t written = unlocked_host_call(syscall(SYS_pwritev2, fd, &part, 1, offset, 0, flags));
+	ssize_t written = unlocked_host_call(write_part(fd, buffer, taken, offset, flags));
 
 	guest_iov_revert(from, taken - max(written, 0L));
 	return written;
