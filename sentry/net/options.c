@@ -112,19 +112,24 @@ static int pass_linger_to_host(struct socket *socket)
 	return host_socket_set_option(socket, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger));
 }
 
-void socket_options_replay(struct socket *socket)
+static bool is_shortage(int error)
+{
+	return error == -ENOMEM || error == -ENOBUFS;
+}
+
+int socket_options_replay(struct socket *socket)
 {
 	const struct socket_options *options = &socket->options;
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		int value = options->numbers[i] / (numbers[i].kind == NUMBER_BUFFER ? 2 : 1);
 
-		if (options->changed & BIT(i))
-			host_socket_set_option(socket, numbers[i].level, numbers[i].name, &value,
-					       sizeof(value));
+		if (options->changed & BIT(i) &&
+		    is_shortage(host_socket_set_option(socket, numbers[i].level, numbers[i].name,
+						       &value, sizeof(value))))
+			return -ENOBUFS;
 	}
-	if (options->linger.l_onoff)
-		pass_linger_to_host(socket);
+	return options->linger.l_onoff && is_shortage(pass_linger_to_host(socket)) ? -ENOBUFS : 0;
 }
 
 static bool has_level(const struct socket *socket, int level)

@@ -68,8 +68,11 @@ int option_answer(struct socket_option *option, const void *value, size_t size);
 int option_answer_number(struct socket_option *option, int number);
 
 void socket_options_init(struct socket *socket);
-/* Gives a new host socket the options that were set before it existed. */
-void socket_options_replay(struct socket *socket);
+/*
+ * Gives a new host socket the options that were set before it existed, but for those that the host
+ * refuses. Returns 0 or -ENOBUFS.
+ */
+int socket_options_replay(struct socket *socket);
 
 /* May block. As the syscalls; they return 0 or -errno. */
 int socket_set_option(struct task *task, struct socket *socket, struct socket_option *option);

@@ -86,11 +86,11 @@ int tcp_need_host_socket(struct task *task, struct tcp_socket *self)
 
 	if (error)
 		return error;
-	socket_options_replay(socket);
-	if (!self->inet.local.port && endpoint_is_wildcard(&self->inet.local))
-		return 0;
-	endpoint_format(&self->inet.local, socket->family, &address);
-	error = host_request_address(task, socket, GOFER_SOCKET_BIND, &address);
+	error = socket_options_replay(socket);
+	if (!error && (self->inet.local.port || !endpoint_is_wildcard(&self->inet.local))) {
+		endpoint_format(&self->inet.local, socket->family, &address);
+		error = host_request_address(task, socket, GOFER_SOCKET_BIND, &address);
+	}
 	if (error)
 		host_socket_detach(socket);
 	return error;
