@@ -53,6 +53,8 @@ class Run:
                 self.output.append(line)
                 if CRASH.search(line):
                     self.accident = "a crash"
+                elif "breach: " in line:
+                    self.accident = "a breach of the policy"
 
 
 def write_bundle(bundle, arguments, overlay):

@@ -1,6 +1,7 @@
 """Fails each of the sentry's allocations and host calls in turn, and judges what follows."""
 import argparse
 import errno
+import signal
 import sys
 import time
 from pathlib import Path
@@ -16,14 +17,21 @@ LOG = BUILD / "sweep.log"
 GUEST_SWEEPS = {
     "seccomp": ("--platform=seccomp", []),
     "ptrace": ("--platform=ptrace", ["process_exec", "entry"]),
+    "notify": ("--platform=notify", ["process_exec", "entry"]),
     "overlay": ("--overlay2=root:memory", ["names", "attributes", "descriptors"]),
 }
 
 # Each is run again and again, with one fault anywhere from the sentry's start to its end.
 SCRIPTS = {
+    "policy": """
+        cd work
+        picket do --max-write 8k --allow-host 127.0.0.1:7007 --allow-host 127.0.0.1:7008 \\
+            --publish 7009 --read "$TESTS" -- "$TESTS/fault-driver" --helper live_under_policy
+    """,
     "start": """
         mkdir rootfs/copied rootfs/copied/inner && echo text >rootfs/copied/inner/file
         configure '.mounts += [{destination: "/copied", type: "tmpfs", options: ["tmpcopyup"]}]
+            | .process.cwd = "/copied/new"
             | .process.env = ["PATH=/usr/bin"] | .linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW"}'
         picket run "$box"
     """,
@@ -47,17 +55,13 @@ SCRIPTS = {
             "change_lower_files"]'
         picket --overlay2=root:memory run "$box"
     """,
-    "egress": """
-        cd work
-        picket do --allow-host 127.0.0.1:7007 --publish 7010 --read "$TESTS" -- \\
-            "$TESTS/fault-driver" --helper use_warden
-    """,
 }
 
 # What a guest may be told of a shortage, besides the error that was injected.
 SHORTAGES = {"ENOMEM", "ENOBUFS", "EAGAIN", "ENOSPC", "ENOLCK", "ENFILE", "EMFILE", "EIO"}
 # Where Linux, too, has no better error to give.
-OTHER_ERRORS = {"space_copy": "EFAULT", "tcp_admit_callers": "ECONNREFUSED"}
+OTHER_ERRORS = {"space_copy": "EFAULT", "tcp_admit_callers": "ECONNREFUSED",
+                "connect_locked": "ECONNABORTED"}
 
 
 class Sweep:
@@ -93,7 +97,8 @@ class Sweep:
             self.record([run])
             if status and not run.key:
                 run.accident = run.accident or "a failure with no fault"
-            elif status and not run.output:
+            # What a guest makes of an errno, or of a lost connection, is its own affair.
+            elif status not in (0, 128 + signal.SIGALRM) and not run.output and not run.syscall:
                 run.accident = run.accident or f"status {status} with no message"
             if not run.key:
                 return

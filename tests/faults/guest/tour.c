@@ -12,10 +12,11 @@
 
 #include "tests/guest/sockets.h"
 
-/* Those of peers.py. */
+/* Those of peers.py and sweep.py. */
 enum {
 	ECHO_PORT = 7007,
-	CALL_BACK_PORT = 7008
+	CALL_BACK_PORT = 7008,
+	PUBLISHED_PORT = 7009
 };
 
 static struct address loopback(int port)
@@ -137,13 +138,18 @@ HELPER(change_lower_files)
 	return 0;
 }
 
-HELPER(use_warden)
+HELPER(live_under_policy)
 {
+	static const char block[16 << 10];
 	struct addrinfo *found;
+
+	if (write(create_file("file", ""), block, sizeof(block)) == sizeof(block))
+		FAIL("breach: the cap on bytes written is off");
 
 	/* A fault may lose a datagram or a connection, as the network may. */
 	setenv("RES_OPTIONS", "timeout:1 attempts:1", 1);
 	alarm(3);
 	check_echo(connected_socket(SOCK_STREAM, loopback(ECHO_PORT)));
+	check_call_back(listener_at(loopback(PUBLISHED_PORT), 1), PUBLISHED_PORT);
 	return !getaddrinfo("denied.invalid.", NULL, NULL, &found);
 }
