@@ -62,7 +62,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/packages.ok
 	$(COMPILE) -c -o $@ $<
 
 include base/build.mk platform/stub/build.mk jail/build.mk syscalls/build.mk warden/build.mk tests/build.mk scripts/lint.mk
--include bench/build.mk scripts/install.mk tests/fuzz/build.mk tests/faults/build.mk
+-include bench/build.mk scripts/install.mk tests/fuzz/build.mk tests/faults/build.mk tests/races/build.mk
 
 demo:
 	@scripts/install-packages build demo

@@ -33,6 +33,7 @@ const struct jail_rule jail_sanitizer_rules[] = {
 	FOR_REPORTS(sched_getaffinity),
 	FOR_REPORTS(sched_yield),
 	FOR_REPORTS(clock_gettime),
+	FOR_REPORTS(gettimeofday),
 	FOR_REPORTS(nanosleep),
 #endif
 	{ 0 },

@@ -11,6 +11,9 @@ SENTRY_LINK.release := -static-pie
 FLAGS.sanitize := -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer -fno-optimize-sibling-calls
 
+# Only for the sentry; tests/races/build.mk has the rest.
+FLAGS.races := -O1 -g1 -DPICKET_SANITIZE -fsanitize=thread
+
 # For libFuzzer; tests/fuzz/build.mk has the rest.
 CC.fuzz := clang
 FLAGS.fuzz := -O1 -DPICKET_SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all \

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/list.h"
@@ -133,6 +134,18 @@ static void distant_times_saturate(void **state)
 	assert_int_equal(deadline_after(INT64_MAX), NO_DEADLINE);
 }
 
+static void sizes_saturate(void **state)
+{
+	struct {
+		uint64_t count, values[];
+	} *table;
+
+	assert_int_equal(size_with(table, values, 3), 32);
+	assert_int_equal(size_with(table, values, SIZE_MAX / 8), SIZE_MAX);
+	assert_int_equal(size_with(table, values, SIZE_MAX / 8 + 1), SIZE_MAX);
+	assert_int_equal(size_with(table, values, -1), SIZE_MAX);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -142,6 +155,7 @@ int main(void)
 		cmocka_unit_test(log_escapes_what_a_terminal_would_obey),
 		cmocka_unit_test(json_log_is_quoted_and_dated),
 		cmocka_unit_test(distant_times_saturate),
+		cmocka_unit_test(sizes_saturate),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
