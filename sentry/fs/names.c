@@ -14,9 +14,14 @@
 #define LINK_COUNT_MAX INT32_MAX
 #define TEMPORARY_NAME_SIZE 24
 
+static bool is_gone(const struct path *directory)
+{
+	return path_inode(directory)->attr.links == 0 && dentry_is_removed(directory->dentry);
+}
+
 int name_check_add(struct task *task, const struct path *directory)
 {
-	if (path_inode(directory)->attr.links == 0 && dentry_is_removed(directory->dentry))
+	if (is_gone(directory))
 		return -ENOENT;
 	return path_permission(task, directory, W_OK | X_OK);
 }
@@ -69,18 +74,12 @@ void name_account_loss(struct inode *directory, struct inode *inode)
 static int check_new_name(struct walk *walk, int objection)
 {
 	struct dentry *cached = walk_cached_child(walk);
-	int error;
 
 	if (walk->too_long)
 		return ptr_err(walk_child(walk));
 	if (cached && cached->inode)
 		return -EEXIST;
-	/* These two come from the walk itself, and so before any question of rights. */
-	if (objection == -EXDEV || (objection == -ENOENT && walk->trailing_slash))
-		error = objection;
-	else
-		error = name_check_add(walk->task, &walk->at) ?: objection;
-	if (error && !cached) {
+	if (objection && !cached) {
 		scoped_dentry struct dentry *found = walk_child(walk);
 
 		if (!is_err(found))
@@ -88,7 +87,7 @@ static int check_new_name(struct walk *walk, int objection)
 		if (ptr_err(found) == -ENOMEM)
 			return -ENOMEM;
 	}
-	return error;
+	return objection;
 }
 
 static void complete_request(struct task *task, const struct inode *directory,
@@ -140,7 +139,7 @@ static int create_locked(struct walk *walk, struct inode_request *request, struc
 	scoped_dentry struct dentry *dentry = NULL;
 	int objection = walk->trailing_slash && !S_ISDIR(request->mode)
 				? -ENOENT
-				: check_request(walk->task, directory->inode, request);
+				: name_check_add(walk->task, &walk->at) ?: check_request(walk->task, directory->inode, request);
 	int error = check_new_name(walk, objection);
 
 	if (error)
@@ -271,13 +270,18 @@ static int check_link(struct walk *walk, const struct path *source)
 {
 	struct inode *directory = path_inode(&walk->at);
 	struct inode *inode = path_inode(source);
+	int error = walk->trailing_slash || is_gone(&walk->at)
+			    ? -ENOENT
+			    : mount_check_writable(walk->at.mount);
 
-	if (walk->trailing_slash)
-		return -ENOENT;
+	if (error)
+		return error;
 	if (source->mount != walk->at.mount)
 		return -EXDEV;
-	if (!may_link_to(walk->task, inode) || inode_is_directory(inode) ||
-	    (!directory->ops->link && !names_are_in_memory(directory)))
+	error = may_link_to(walk->task, inode) ? name_check_add(walk->task, &walk->at) : -EPERM;
+	if (error)
+		return error;
+	if (inode_is_directory(inode) || (!directory->ops->link && !names_are_in_memory(directory)))
 		return -EPERM;
 	if (inode->attr.links == 0 && !inode->linkable)
 		return -ENOENT;

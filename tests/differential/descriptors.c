@@ -168,8 +168,9 @@ static void do_epoll_wait(void)
 
 static void do_select(void)
 {
-	unsigned long in = BIT(any_fd()) | BIT(any_fd()), out = BIT(any_fd()), odd = BIT(any_fd());
+	unsigned long in = BIT(any_fd()), out = BIT(any_fd()), odd = BIT(any_fd());
 
+	in |= BIT(any_fd());
 	note("\nsets %lx %lx %lx", in, out, odd);
 	CALL(select, "dpppp", FD_SLOTS, &in, &out, &odd, &(struct timeval){ 0 });
 	note(" sets %lx %lx %lx", in, out, odd);

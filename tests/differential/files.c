@@ -95,6 +95,12 @@ static void do_open_restricted(void)
 	note(" flags %#llo resolve %#llx", how.flags, how.resolve);
 }
 
+/* Whether a user may link another's file is a setting of the host. */
+static bool may_link(void)
+{
+	return geteuid() == 0;
+}
+
 static void do_reopen(void)
 {
 	char name[] = { (char)('0' + any_fd()), 0 }, target[PATH_MAX];
@@ -103,7 +109,7 @@ static void do_reopen(void)
 	/* An O_TMPFILE is named for its inode number. */
 	target[max(length, 0L)] = '\0';
 	note("\n%s is %.*s", name, (int)strcspn(target, "#"), target);
-	if (ONE_IN(3))
+	if (may_link() && ONE_IN(3))
 		CALL(linkat, "dsdsx", proc_fds, name, AT_FDCWD, any_path(), AT_SYMLINK_FOLLOW);
 	else
 		keep(CALL(openat, "dso", proc_fds, name, ONE_OF(O_RDONLY, O_RDWR) | O_NONBLOCK));
@@ -131,10 +137,9 @@ static void do_rename(void)
 	     MAYBE(RENAME_NOREPLACE, 5) | MAYBE(RENAME_EXCHANGE, 5));
 }
 
-/* Whether a user may link another's file is a setting of the host. */
 static void do_link(void)
 {
-	if (!geteuid())
+	if (may_link())
 		CALL(linkat, "dsdsx", any_directory(), any_path(), any_directory(), any_path(),
 		     MAYBE(AT_SYMLINK_FOLLOW, 3));
 }

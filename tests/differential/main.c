@@ -26,6 +26,7 @@ static void take_step(const struct action *actions)
 	actions->run();
 }
 
+/* It interrupts nothing but the syscall that raised it. */
 static void on_broken_pipe(int signo)
 {
 	note(" SIGPIPE");
@@ -40,7 +41,7 @@ static void run_sequence(const struct family *family, unsigned long seed)
 	if (mkdir(directory, 0777) || chdir(directory))
 		err(1, "%s", directory);
 	closefrom(0);
-	signal(SIGPIPE, on_broken_pipe);
+	sigaction(SIGPIPE, &(struct sigaction){ .sa_handler = on_broken_pipe }, NULL);
 	alarm(LIMIT_SECONDS);
 	choice_seed(seed);
 	if (family->prepare)

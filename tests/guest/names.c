@@ -262,5 +262,6 @@ FILE_TEST(trailing_slash_and_other_mount_come_before_rights)
 	become_nobody();
 	CHECK_ERRNO(mkfifo("closed/new/", 0644), ENOENT);
 	CHECK_ERRNO(link("/dev/null", "closed/new"), EXDEV);
+	CHECK_ERRNO(link("/dev/null", "/usr/new"), EROFS);
 	CHECK_ERRNO(mkfifo("closed/new", 0644), EACCES);
 }
