@@ -5,21 +5,23 @@ source "$(dirname "$0")/private_network.bash"
 # shellcheck source=tests/e2e/lib.bash
 source "$(dirname "$0")/lib.bash"
 
-readonly PIDS=100 MEMORY=$((192 << 20))
+readonly PIDS=100 MEMORY=$((192 << 20)) RUN_LIMIT=200
 
 # meets LIMIT DIRECTORY <EXPECTED: runs that part of exhaust.py, first on Linux itself.
 meets() {
 	need_root
-	local runtime
+	local runtime runtimes=(runc "$PICKET") memory=$MEMORY
+	# Linux need check the expectation only once, and a sanitizer holds on to freed memory.
+	[[ $PICKET != */sanitize/* ]] || runtimes=("$PICKET") memory=$((MEMORY * 4))
 	cat - <(echo 'carries on') >expected
 	bundle "exec python3 -uS /exhaust.py $1 $2" "
 		.linux.cgroupsPath = \"picket-test-$$\" |
-		.linux.resources = {pids: {limit: $PIDS}, memory: {limit: $MEMORY, swap: $MEMORY}} |
+		.linux.resources = {pids: {limit: $PIDS}, memory: {limit: $memory, swap: $memory}} |
 		.mounts[-1].options = [\"bind\"] |
 		(.mounts[] | select(.destination == \"/small\").options) += [\"nr_inodes=64\"]"
 	cp "$top/tests/e2e/exhaust.py" rootfs
-	for runtime in runc "$PICKET"; do
-		PICKET=$runtime picket run box >got 2>&1 || echo "status $?" >>got
+	for runtime in "${runtimes[@]}"; do
+		timeout -s KILL "$RUN_LIMIT" "$runtime" --root state run box >got 2>&1 || echo "status $?" >>got
 		diff expected got >differences || fail "under $runtime: $(paste -sd ' ' differences)"
 		find work -mindepth 1 -delete
 	done

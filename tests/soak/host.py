@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-PATIENCE = 60
+PATIENCE = 120
 CONFIG = json.loads(Path("config.json").read_text())
 # Holds the cgroup of each container.
 CGROUP = CONFIG["linux"]["cgroupsPath"]

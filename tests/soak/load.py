@@ -10,7 +10,7 @@ import host
 # What the allocator's and the host's caches account for. Over 100,000 rounds it is 5 bytes each.
 SLACK = {"descriptors": 8, "KiB": 512, "mappings": 16, "threads": 4, "processes": 4}
 CGROUP_SLACK = 2 << 20
-WARM_UP = 300
+WARM_UP, BATCH = 300, 500
 # Ten execs for one fork: of dynamic programs, a static one and a script, after one that fails.
 # The script looks at its own /proc, which gives the sentry something to forget when it ends.
 CHAIN = "env env env env busybox env /usr/bin/env PATH=/missing:/work:/usr/bin env script"
@@ -91,9 +91,9 @@ def check_flat(what, count, work):
 
 def execs(count):
     def work(count):
-        for done in range(0, count, 1000):
-            chains = min(count - done, 1000) // CHAIN_LENGTH
-            host.picket("exec", "box", "sh", "-ec", f"for i in $(seq {chains}); do {CHAIN}; done")
+        for done in range(0, count, BATCH):
+            chains = f"for i in $(seq {min(count - done, BATCH) // CHAIN_LENGTH}); do {CHAIN}; done"
+            host.picket("exec", "--env", "LANG=C", "box", "sh", "-ec", f"({chains}) >/dev/null")
 
     check_flat("execs", count, work)
 
