@@ -18,6 +18,10 @@ enum {
 int channel_file;
 static uint64_t next_offset, file_size;
 
+/* Mapping, filling and freeing a channel's pages costs many times what wiping them does. */
+static struct channel_page recycled[4];
+static unsigned recycled_count;
+
 int channels_init(void)
 {
 	struct rlimit limit;
@@ -42,6 +46,12 @@ static void fill_in(struct channel_page *channel)
 
 int channel_create(struct channel_page *channel, uint64_t address)
 {
+	if (recycled_count) {
+		*channel = recycled[--recycled_count];
+		channel->address = address;
+		fill_in(channel);
+		return 0;
+	}
 	if (next_offset + CHANNEL_SIZE > file_size)
 		return -ENOMEM;
 
@@ -69,6 +79,17 @@ void channel_destroy(struct channel_page *channel)
 	munmap(channel->shared, CHANNEL_SIZE);
 	fallocate(channel_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, channel->offset,
 		  CHANNEL_SIZE);
+	channel->shared = NULL;
+}
+
+void channel_recycle(struct channel_page *channel)
+{
+	if (!channel->shared || recycled_count == ARRAY_SIZE(recycled)) {
+		channel_destroy(channel);
+		return;
+	}
+	memset(channel->shared, 0, CHANNEL_SIZE);
+	recycled[recycled_count++] = *channel;
 	channel->shared = NULL;
 }
 

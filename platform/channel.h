@@ -4,7 +4,7 @@
 #include "platform/stub/abi.h"
 #include "platform/thread.h"
 
-/* Every channel is a range of one memory file. No range is ever used for two address spaces. */
+/* Every channel is a range of one memory file. No two living address spaces ever have the same. */
 struct channel_page {
 	struct channel *shared;
 	uint64_t offset;  /* in the file */
@@ -20,6 +20,8 @@ int channel_create(struct channel_page *channel, uint64_t address);
 void channel_reset(struct channel_page *channel);
 /* Harmless on a zeroed one. */
 void channel_destroy(struct channel_page *channel);
+/* The same, but it may be used again: every process that could have mapped it has been reaped. */
+void channel_recycle(struct channel_page *channel);
 
 /* These two need no lock. */
 

@@ -33,6 +33,14 @@ static struct platform_thread template;
 static struct channel_page template_channel, spare_channel;
 static guest_addr vdso_data; /* the pages below the vDSO's code, which it reads the time from */
 
+/*
+ * An execve() already gives a second core work, in freeing the old stub, so the next spare is not
+ * ordered until the new program starts. That is too late when several come at once.
+ */
+#define EAGER_ORDERS 16
+static unsigned eager_orders;
+static bool has_spawned;
+
 /* Creators take turns, in order. */
 struct creator {
 	struct list link;
@@ -294,6 +302,10 @@ static void discard_spare(struct platform_thread *thread, const struct channel *
 
 static int take_spare(struct platform_thread *thread, struct channel_page *channel)
 {
+	if (!spare_channel.shared && has_spawned)
+		eager_orders = EAGER_ORDERS;
+	has_spawned = true;
+
 	int error = spare_channel.shared ? 0 : await_template() ?: order_spare();
 
 	if (error)
@@ -305,11 +317,21 @@ static int take_spare(struct platform_thread *thread, struct channel_page *chann
 	spare_channel.shared = NULL;
 	if (pid < 0)
 		return pid;
+	thread->took_spare = true;
 	error = thread_adopt(thread, pid);
 	if (error)
 		discard_spare(thread, channel->shared);
-	order_spare();
+	if (eager_orders) {
+		eager_orders--;
+		order_spare();
+	}
 	return error;
+}
+
+void template_replenish(void)
+{
+	if (!spare_channel.shared && list_empty(&creators))
+		order_spare();
 }
 
 int template_spawn(struct platform_thread *thread, struct channel_page *channel)

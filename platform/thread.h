@@ -26,9 +26,10 @@ struct platform_thread {
 		    */
 	struct hash_link pid_link;
 	struct poll_watch exit_watch;
-	bool halted;  /* nobody may wait for it any more */
-	bool dead;    /* implies halted */
-	bool running; /* guest code */
+	bool halted;	 /* nobody may wait for it any more */
+	bool dead;	 /* implies halted */
+	bool running;	 /* guest code */
+	bool took_spare; /* and has yet to run */
 
 	/* How to end the server's wait. */
 	pid_t blocked_server;

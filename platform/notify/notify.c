@@ -192,7 +192,7 @@ static void notify_settle(struct platform_thread *thread)
 const struct platform_ops notify_ops = {
 	.create = seccomp_create,
 	.clone = notify_clone,
-	.release = seccomp_release,
+	.release = seccomp_release_thread,
 	.run = notify_run,
 	.interrupt = notify_interrupt,
 	.get_fpu = notify_get_fpu,

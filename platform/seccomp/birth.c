@@ -176,7 +176,7 @@ static void free_space(struct seccomp_space *space)
 	free(space);
 }
 
-void seccomp_release(struct platform_thread *base, bool last)
+void seccomp_release_thread(struct platform_thread *base, bool last)
 {
 	struct seccomp_thread *thread = to_seccomp(base);
 	struct spare_channel *spare =
@@ -186,6 +186,9 @@ void seccomp_release(struct platform_thread *base, bool last)
 	if (spare) {
 		spare->channel = thread->channel;
 		list_add(&space_of(thread)->spare_channels, &spare->link);
+	} else if (last && thread->channel.address == space_of(thread)->first_channel) {
+		/* No clone was granted in this space until that channel was hidden from forks. */
+		channel_recycle(&thread->channel);
 	} else {
 		channel_destroy(&thread->channel);
 	}

@@ -106,7 +106,7 @@ void seccomp_take_event(struct seccomp_thread *thread, struct user_regs_struct *
 
 struct platform_thread *seccomp_create(void);
 struct platform_thread *seccomp_clone(struct platform_thread *base, bool share_space);
-void seccomp_release(struct platform_thread *base, bool last);
+void seccomp_release_thread(struct platform_thread *base, bool last);
 
 /* grant.c */
 

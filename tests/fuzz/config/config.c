@@ -5,7 +5,6 @@
 #include "runsc-compat/config/config.h"
 
 #include <assert.h>
-#include <dlfcn.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -22,7 +21,6 @@
 json_t *__real_json_load_callback(json_load_callback_t read, void *data, size_t flags,
 				  json_error_t *error);
 typeof(__real_json_load_callback) __wrap_json_load_callback;
-void __wrap_seccomp_release(void *filter);
 
 /* A command keeps its documents until it exits. */
 static json_t *document;
@@ -31,12 +29,6 @@ json_t *__wrap_json_load_callback(json_load_callback_t read, void *data, size_t 
 				  json_error_t *error)
 {
 	return document = __real_json_load_callback(read, data, flags, error);
-}
-
-/* The platform has a function of this name, which in one archive with the rest would be chosen. */
-void __wrap_seccomp_release(void *filter)
-{
-	((void (*)(void *))dlsym(RTLD_NEXT, "seccomp_release"))(filter);
 }
 
 static void end_command(int result)
