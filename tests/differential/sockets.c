@@ -16,6 +16,7 @@ enum {
 	PORT_SETS = 9000, /* all below the ephemeral ports */
 	MESSAGE_MAX = 64,
 	BACKLOG = 100,
+	DATAGRAMS_MAX = 10,
 };
 
 struct address {
@@ -199,14 +200,34 @@ static long any_length_to_send(void)
 	return any_length() ?: type != SOCK_STREAM && type != SOCK_DGRAM;
 }
 
+/* How many Unix datagrams may wait is a setting of the host, so no more than its default do. */
+static int datagrams_unread;
+
+static void count_datagram(int fd, long result, int change)
+{
+	int kind = 0;
+
+	getsockopt(fd, SOL_SOCKET, SO_TYPE, &kind, &(socklen_t){ sizeof(kind) });
+	if (result >= 0 && domain == AF_UNIX && kind == SOCK_DGRAM)
+		datagrams_unread += change;
+}
+
+/* -1 when there are enough. */
+static int any_sender(void)
+{
+	return datagrams_unread < DATAGRAMS_MAX ? any_fd() : -1;
+}
+
 static void do_send(void)
 {
+	int fd = any_sender();
 	struct address to = any_address();
 	bool addressed = ONE_IN(type == SOCK_DGRAM ? 2 : 6);
+	long size = CALL(sendto, "dplxpd", fd, any_data(), any_length_to_send(),
+			 MAYBE(MSG_NOSIGNAL, 2) | (type == SOCK_DGRAM ? MAYBE(MSG_MORE, 10) : 0),
+			 addressed ? &to.any : NULL, addressed ? to.length : 0);
 
-	CALL(sendto, "dplxpd", any_fd(), any_data(), any_length_to_send(),
-	     MAYBE(MSG_NOSIGNAL, 2) | (type == SOCK_DGRAM ? MAYBE(MSG_MORE, 10) : 0),
-	     addressed ? &to.any : NULL, addressed ? to.length : 0);
+	count_datagram(fd, size, +1);
 	if (addressed)
 		note_address(&to);
 }
@@ -222,10 +243,11 @@ static void do_send_rights(void)
 				  .msg_control = control,
 				  .msg_controllen = sizeof(control) };
 	struct cmsghdr *header = (void *)control;
+	int fd = any_sender();
 
 	*header = (struct cmsghdr){ CMSG_LEN(sizeof(files)), SOL_SOCKET, SCM_RIGHTS };
 	memcpy(CMSG_DATA(header), files, sizeof(files));
-	CALL(sendmsg, "dpx", any_fd(), &message, 0);
+	count_datagram(fd, CALL(sendmsg, "dpx", fd, &message, 0), +1);
 	note(" of %zu with files %d %d", part.iov_len, files[0], files[1]);
 }
 
@@ -239,9 +261,10 @@ static void do_receive(void)
 		&part,	   1,
 		control,   ONE_OF(0, CMSG_LEN(sizeof(int)), sizeof(control), sizeof(control))
 	};
-	long size = CALL(recvmsg, "dpx", any_fd(), &message,
-			 MAYBE(MSG_PEEK, 4) | MAYBE(MSG_TRUNC, 6) | MAYBE(MSG_WAITALL, 6));
+	int fd = any_fd(), flags = MAYBE(MSG_PEEK, 4) | MAYBE(MSG_TRUNC, 6) | MAYBE(MSG_WAITALL, 6);
+	long size = CALL(recvmsg, "dpx", fd, &message, flags);
 
+	count_datagram(fd, size, flags & MSG_PEEK ? 0 : -1);
 	note(" of %zu", part.iov_len);
 	if (size < 0)
 		return;
@@ -265,9 +288,10 @@ static void do_receive(void)
 static void do_plain_transfer(void)
 {
 	char data[MESSAGE_MAX];
+	int fd = any_sender();
 
 	if (ONE_IN(2))
-		CALL(write, "dpl", any_fd(), any_data(), any_length_to_send());
+		count_datagram(fd, CALL(write, "dpl", fd, any_data(), any_length_to_send()), +1);
 	else
 		note_data(data, CALL(read, "dpl", any_fd(), data, any_length()));
 }
