@@ -15,6 +15,8 @@
 #include "sentry/fs/notify.h"
 
 #define UNUSED_MAX 131072
+#define CACHE_LINE 64
+#define INODE_EXTENT 512 /* with what its file system keeps after it */
 
 static struct hash_table dentries;
 static DEFINE_LIST(unused); /* least recently used first */
@@ -122,6 +124,7 @@ static void unhash(struct dentry *dentry)
 		return;
 	answers_withdraw_name(dentry->link.hash);
 	hash_remove(&dentries, &dentry->link);
+	dentry->parent->last_found = dentry->parent->expected = NULL;
 	list_remove(&dentry->sibling);
 	dentry->hashed = false;
 }
@@ -186,16 +189,53 @@ size_t dentry_shrink(size_t count)
 	return freed;
 }
 
+static bool has_name(const struct dentry *dentry, const char *name, size_t length)
+{
+	return dentry->name_length == length && memcmp(dentry->name, name, length) == 0;
+}
+
+static struct dentry *younger_sibling(struct dentry *dentry)
+{
+	return list_entry_or_null(&dentry->parent->children, dentry->sibling.next,
+				  offsetof(struct dentry, sibling));
+}
+
+static void prefetch(const void *object, size_t size)
+{
+	for (size_t offset = 0; object && offset < size; offset += CACHE_LINE)
+		__builtin_prefetch((const char *)object + offset);
+}
+
+/*
+ * In a large tree, nearly all of a lookup's time goes to cache misses. But programs tend to go
+ * through a directory in the same order each time, which is that of `children`.
+ */
+static struct dentry *note_found(struct dentry *directory, struct dentry *found)
+{
+	struct dentry *last = directory->last_found;
+
+	if (found == last)
+		return found;
+	directory->last_found = found;
+	directory->expected =
+		!last || found->sibling.prev == &last->sibling ? younger_sibling(found) : NULL;
+	if (directory->expected) {
+		prefetch(directory->expected->inode, INODE_EXTENT);
+		prefetch(younger_sibling(directory->expected), sizeof(*found));
+	}
+	return found;
+}
+
 struct dentry *dentry_find(struct dentry *directory, const char *name)
 {
 	size_t length = strlen(name);
 
+	if (directory->expected && has_name(directory->expected, name, length))
+		return note_found(directory, directory->expected);
 	hash_for_each_match(struct dentry, dentry, &dentries, link,
-			    name_hash(directory, name, length)) {
-		if (dentry->parent == directory && dentry->name_length == length &&
-		    memcmp(dentry->name, name, length) == 0)
-			return dentry;
-	}
+			    name_hash(directory, name, length))
+		if (dentry->parent == directory && has_name(dentry, name, length))
+			return note_found(directory, dentry);
 	return NULL;
 }
 

@@ -22,7 +22,8 @@ struct dentry {
 	unsigned mounts; /* how many are mounted on it */
 	off_t cookie;	 /* its position in an in-memory directory */
 	struct hash_link link;
-	struct list children, sibling; /* the hashed ones, oldest first */
+	struct list children, sibling;	      /* the hashed ones, oldest first */
+	struct dentry *last_found, *expected; /* among those, or NULL; see dentry_find() */
 	struct list unused;
 	char inline_name[DENTRY_INLINE_NAME];
 };
