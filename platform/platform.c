@@ -132,3 +132,17 @@ void platform_set_shortcuts(struct platform_thread *thread, unsigned shortcuts,
 	if (platform_ops->set_shortcuts)
 		platform_ops->set_shortcuts(thread, shortcuts, identity);
 }
+
+bool platform_open_signals(struct platform_thread *thread, signal_set blocked,
+			   const struct signal_action *actions)
+{
+	if (platform_ops->open_signals)
+		platform_ops->open_signals(thread, blocked, actions);
+	return platform_ops->open_signals;
+}
+
+size_t platform_close_signals(struct platform_thread *thread,
+			      struct signal_change changes[SIGNAL_BACKLOG_CHANGES])
+{
+	return platform_ops->close_signals(thread, changes);
+}

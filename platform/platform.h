@@ -162,6 +162,13 @@ void platform_forecast(struct platform_thread *thread, const struct forecast *fo
 /* It is in the channel, so trust none of it. NULL on a platform whose stubs answer nothing. */
 struct epoll_backlog *platform_epoll_backlog(struct platform_thread *thread);
 
+/* Server. Lets the stub change this state. `actions` is NULL if it has them. False if it cannot. */
+bool platform_open_signals(struct platform_thread *thread, signal_set blocked,
+			   const struct signal_action *actions);
+/* From any thread, after that. Returns how many changes the stub made; it can make no more. */
+size_t platform_close_signals(struct platform_thread *thread,
+			      struct signal_change changes[SIGNAL_BACKLOG_CHANGES]);
+
 /* Mappings. The caller picks every address, and makes one change to a space at a time. */
 
 enum platform_change_kind {

@@ -9,12 +9,15 @@
 #include <sys/epoll.h>
 #include <sys/stat.h>
 
+#include "platform/signal_abi.h"
+
 /* Each is a family of syscalls. */
 enum shortcut {
 	SHORTCUT_IDENTITY = 1 << 0,
+	SHORTCUT_SIGNALS = 1 << 1,
 	SHORTCUT_FORECAST = 1 << 2,
 	SHORTCUT_EPOLL = 1 << 3,
-	SHORTCUT_NAMES = 1 << 7, /* see platform/name_table.h */
+	SHORTCUT_NAMES = 1 << 4, /* see platform/name_table.h */
 };
 
 struct platform_identity {
@@ -62,4 +65,18 @@ struct epoll_backlog {
 	struct epoll_change changes[EPOLL_BACKLOG_CHANGES];
 	uint64_t known[EPOLL_BACKLOG_FDS / 64]; /* the descriptors that it may answer for */
 	uint64_t watched[EPOLL_BACKLOG_FDS / 64];
+};
+
+#define SIGNAL_BACKLOG_CHANGES 24
+
+struct signal_change {
+	int signo; /* or 0 for the thread's mask, which is action.mask */
+	struct signal_action action;
+};
+
+/* A thread's signal state as its stub knows it, and what it has changed since it last stopped. */
+struct signal_backlog {
+	signal_set blocked;
+	struct signal_action actions[SIGNAL_MAX];
+	struct signal_change changes[SIGNAL_BACKLOG_CHANGES];
 };

@@ -23,7 +23,6 @@
 #define HOST_ADDRESS_END 0x7ffffffff000UL
 #define LOWEST_MAPPING 0x10000UL /* the usual vm.mmap_min_addr */
 #define RESERVED_SIZE (NAME_AREA_SIZE + 2 * STUB_WINDOW_SIZE)
-#define SA_RESTORER 0x04000000
 #define TITLE_SIZE 256
 
 extern const char stub_image_limit[];
@@ -131,11 +130,10 @@ static bool catch_guest_signals(void)
 	static const int caught[] = { SIGSYS, SIGSEGV, SIGBUS,		SIGFPE,
 				      SIGILL, SIGTRAP, STUB_KICK_SIGNAL };
 	/* Nothing is blocked in a handler, since the stub leaves most of them without returning. */
-	const struct {
-		uint64_t handler, flags, restorer, mask;
-	} action = { stub_address(signal_handler),
-		     SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART | SA_RESTORER,
-		     stub_address(signal_return) };
+	const struct signal_action action = { stub_address(signal_handler),
+					      SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART |
+						      SA_RESTORER,
+					      stub_address(signal_return) };
 	const uint64_t nothing = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)

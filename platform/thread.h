@@ -69,6 +69,9 @@ struct platform_ops {
 	void (*forecast)(struct platform_thread *thread, const struct forecast *forecast,
 			 const void *content);
 	struct epoll_backlog *(*epoll_backlog)(struct platform_thread *thread);
+	void (*open_signals)(struct platform_thread *thread, signal_set blocked,
+			     const struct signal_action *actions);
+	size_t (*close_signals)(struct platform_thread *thread, struct signal_change *changes);
 	void (*set_idle)(struct platform_thread *thread, bool idle);
 	/* In place of set_idle and a plain sleep. */
 	bool (*sleep)(struct platform_thread *thread, struct sleeper *sleeper,

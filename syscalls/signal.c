@@ -6,6 +6,7 @@
 #include "sentry/signal/frame.h"
 #include "sentry/signal/mask.h"
 #include "sentry/signal/queue.h"
+#include "sentry/signal/shortcut.h"
 #include "sentry/signal/signalfd.h"
 #include "sentry/signal/stack.h"
 #include "sentry/time/time.h"
@@ -16,6 +17,7 @@ static long sys_rt_sigaction(struct task *task, int signo, guest_addr new_action
 {
 	struct signal_action action, old;
 
+	signal_shortcut_learn(task);
 	if (set_size != sizeof(signal_set))
 		return -EINVAL;
 	if (new_action && get_guest(task, &action, new_action))
@@ -48,6 +50,7 @@ static long sys_rt_sigprocmask(struct task *task, int how, guest_addr new_set, g
 {
 	signal_set old = task->signals.blocked;
 
+	signal_shortcut_learn(task);
 	if (set_size != sizeof(signal_set))
 		return -EINVAL;
 

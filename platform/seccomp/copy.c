@@ -114,39 +114,3 @@ void seccomp_before_copy(struct platform_thread *base, guest_addr start, size_t 
 	if (write)
 		drop_stale_inputs(thread, start, size);
 }
-
-void seccomp_forecast(struct platform_thread *base, const struct forecast *forecast,
-		      const void *content)
-{
-	struct seccomp_thread *thread = to_seccomp(base);
-	struct channel *shared = thread->channel.shared;
-	size_t length = forecast->content_length;
-
-	thread->forecast_kinds = forecast->kinds;
-	if (length > CHANNEL_DATA_SIZE - thread->data_used) {
-		thread->forecast_kinds &= ~FORECAST_CONTENT;
-	} else if (length) {
-		memcpy(&shared->data[thread->data_used], content, length);
-		shared->content_offset = thread->data_used;
-		thread->data_used += length;
-	}
-	thread->forecast_length = length;
-	memcpy(&shared->forecast, forecast,
-	       forecast->kinds & FORECAST_STAT ? sizeof(*forecast)
-					       : offsetof(struct forecast, stat));
-	shared->forecast.kinds = thread->forecast_kinds;
-	shared->forecast_use = (struct forecast_use){ 0 };
-}
-
-struct forecast_use forecast_withdraw(struct seccomp_thread *thread)
-{
-	struct channel *shared = thread->channel.shared;
-	struct forecast_use use = shared->forecast_use;
-
-	compiler_barrier();
-	if (!(thread->forecast_kinds & FORECAST_CONTENT))
-		use.reads = 0;
-	use.position = min(use.position, thread->forecast_length);
-	shared->forecast.kinds = thread->forecast_kinds = 0;
-	return use;
-}

@@ -253,20 +253,6 @@ static int seccomp_change_mappings(struct platform_thread *base,
 	return 0;
 }
 
-static void seccomp_set_shortcuts(struct platform_thread *base, unsigned shortcuts,
-				  const struct platform_identity *identity)
-{
-	struct channel *shared = to_seccomp(base)->channel.shared;
-
-	shared->identity = *identity;
-	__atomic_store_n(&shared->shortcuts, shortcuts, __ATOMIC_RELEASE);
-}
-
-static struct epoll_backlog *seccomp_epoll_backlog(struct platform_thread *base)
-{
-	return &to_seccomp(base)->channel.shared->epoll;
-}
-
 const struct platform_ops seccomp_ops = {
 	.init = handoff_init,
 	.create = seccomp_create,
@@ -285,5 +271,7 @@ const struct platform_ops seccomp_ops = {
 	.set_shortcuts = seccomp_set_shortcuts,
 	.forecast = seccomp_forecast,
 	.epoll_backlog = seccomp_epoll_backlog,
+	.open_signals = seccomp_open_signals,
+	.close_signals = seccomp_close_signals,
 	.set_idle = handoff_set_idle,
 };

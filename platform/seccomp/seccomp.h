@@ -159,6 +159,14 @@ bool seccomp_write_later(struct platform_thread *base, guest_addr to, const void
 			 size_t size);
 void seccomp_before_copy(struct platform_thread *base, guest_addr start, size_t size, bool write);
 
+/* shortcuts.c */
+
+void seccomp_set_shortcuts(struct platform_thread *base, unsigned shortcuts,
+			   const struct platform_identity *identity);
+struct epoll_backlog *seccomp_epoll_backlog(struct platform_thread *base);
+void seccomp_open_signals(struct platform_thread *base, signal_set blocked,
+			  const struct signal_action *actions);
+size_t seccomp_close_signals(struct platform_thread *base, struct signal_change *changes);
 void seccomp_forecast(struct platform_thread *base, const struct forecast *forecast,
 		      const void *content);
 /* Ends the forecast, and says what the stub claims to have taken of it. */

@@ -100,8 +100,11 @@ struct stub_input {
 #define STUB_INPUTS_MAX 4
 #define STUB_TRAP_SAMPLING 7 /* a prime, so that few loops keep in step with it */
 #define STUB_COPY_MAX 0x4000 /* past this, one process_vm call beats copying twice */
+#define SIGNAL_BACKLOG_OPEN 0x80000000
+#define CHANNEL_SIGNALS_SIZE 0xc00
 #define CHANNEL_DATA_OFFSET 0xa00
-#define CHANNEL_DATA_SIZE (CHANNEL_SIZE - CHANNEL_STACK_SIZE - CHANNEL_DATA_OFFSET)
+#define CHANNEL_DATA_SIZE \
+	(CHANNEL_SIZE - CHANNEL_STACK_SIZE - CHANNEL_SIGNALS_SIZE - CHANNEL_DATA_OFFSET)
 
 #define own_cache_line __attribute__((aligned(64)))
 
@@ -138,6 +141,7 @@ struct channel {
 
 	struct user_regs_struct regs own_cache_line;
 	uint32_t traps_answered;
+	uint32_t signal_state; /* how many changes `signals` has, and SIGNAL_BACKLOG_OPEN */
 	struct stub_input inputs[STUB_INPUTS_MAX];
 	struct forecast_use forecast_use;
 	uint32_t content_offset; /* in data */
@@ -145,6 +149,10 @@ struct channel {
 	struct epoll_backlog epoll own_cache_line;
 	struct stub_step steps[STUB_STEPS_MAX];
 	uint8_t data[CHANNEL_DATA_SIZE] own_cache_line;
+	union {
+		struct signal_backlog signals;
+		uint8_t signals_room[CHANNEL_SIGNALS_SIZE];
+	};
 	uint8_t stack[CHANNEL_STACK_SIZE];
 };
 

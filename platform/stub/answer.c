@@ -41,6 +41,10 @@ bool stub_answer(struct channel *channel)
 		return stub_answer_lseek(channel, regs->rdi, regs->rsi, regs->rdx);
 	case SYS_close:
 		return stub_answer_close(channel, regs->rdi);
+	case SYS_rt_sigaction:
+		return stub_answer_sigaction(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10);
+	case SYS_rt_sigprocmask:
+		return stub_answer_sigprocmask(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10);
 	case SYS_epoll_ctl:
 		return stub_answer_epoll_ctl(channel, regs->rdi, regs->rsi, regs->rdx, regs->r10);
 	}

@@ -71,6 +71,13 @@ bool stub_answer_epoll_ctl(struct channel *channel, int epoll_fd, int operation,
 /* The same, for any call that may be a path lookup. */
 bool stub_answer_lookup(struct channel *channel);
 
+/* signals.c */
+
+bool stub_answer_sigaction(struct channel *channel, int signo, uint64_t from, uint64_t to,
+			   size_t set_size);
+bool stub_answer_sigprocmask(struct channel *channel, int how, uint64_t from, uint64_t to,
+			     size_t set_size);
+
 /* inputs.c */
 
 void stub_copy_inputs(struct channel *channel, uint64_t number);

@@ -4,13 +4,7 @@
 #include "sentry/signal/queue.h"
 #include "sentry/signal/stack.h"
 
-#define SA_EXPOSE_TAGBITS 0x800
 #define LINUX_CLONE_CLEAR_SIGHAND BIT(32)
-
-/* Any other flag reads back as clear, which is how a program learns that it is unknown. */
-#define KNOWN_FLAGS                                                                        \
-	(SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | \
-	 SA_RESETHAND | SA_EXPOSE_TAGBITS | SA_RESTORER)
 
 bool signal_action_ignores(const struct process *process, int signo)
 {
@@ -37,9 +31,7 @@ int signal_change_action(struct process *process, int signo, const struct signal
 	*old = *current;
 	if (!action)
 		return 0;
-	*current = *action;
-	current->flags &= KNOWN_FLAGS;
-	current->mask &= ~SIGNALS_UNBLOCKABLE;
+	*current = signal_action_as_kept(*action);
 	if (signal_action_ignores(process, signo))
 		signal_discard_everywhere(process, SIGNAL_BIT(signo));
 	return 0;
@@ -126,5 +118,6 @@ int signal_exec(struct task *task)
 	}
 	forget_handlers(signals->actions);
 	signal_stack_disable(task);
+	task->signals.calls = 0;
 	return 0;
 }

@@ -3,8 +3,6 @@
 
 #include "sentry/signal/signal.h"
 
-#define SA_RESTORER 0x04000000
-
 /* By default action. Any other signal kills. */
 #define SIGNALS_THAT_STOP \
 	(SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))

@@ -8,6 +8,7 @@
 #include "sentry/signal/job.h"
 #include "sentry/signal/mask.h"
 #include "sentry/signal/queue.h"
+#include "sentry/signal/shortcut.h"
 #include "sentry/signal/signalfd.h"
 
 struct destination {
@@ -47,6 +48,7 @@ static bool prepare(const struct destination *to, int signo)
 
 	if (process->exiting || process->zombie || (!to->whole_process && to->task->exiting))
 		return false;
+	signal_catch_up(to->task);
 	if (SIGNALS_THAT_STOP & SIGNAL_BIT(signo)) {
 		signal_discard_everywhere(process, SIGNAL_BIT(SIGCONT));
 	} else if (signo == SIGCONT) {

@@ -7,26 +7,12 @@
 #include "base/ref.h"
 #include "platform/platform.h"
 
-#define SIGNAL_MAX 64
 #define SIGNAL_FIRST_REALTIME 32
 
-/* The kernel's sigset_t, which is not the C library's. */
-typedef uint64_t signal_set;
-
-#define SIGNAL_BIT(signo) BIT((signo)-1)
-#define SIGNALS_UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
 #define SIGNALS_ALL (~(signal_set)0)
 
 #define HANDLER_DEFAULT 0
 #define HANDLER_IGNORE 1
-
-/* Laid out as rt_sigaction() takes it. */
-struct signal_action {
-	guest_addr handler;
-	uint64_t flags;
-	guest_addr restorer;
-	signal_set mask;
-};
 
 /* Shared by the processes that CLONE_SIGHAND joins. */
 struct signal_actions {
@@ -61,6 +47,10 @@ struct task_signals {
 	bool stopped;
 	bool must_trap; /* it has yet to stop for its tracer */
 	bool trapped;	/* it is stopped for its tracer */
+
+	/* See shortcut.h. */
+	unsigned calls;
+	bool backlog_open, actions_shown;
 
 	/* The last fault, which every signal frame reports. */
 	uint64_t trap_number, error_code;

@@ -2,6 +2,7 @@
 
 #include "sentry/fs/answers.h"
 #include "sentry/mm/patch.h"
+#include "sentry/signal/shortcut.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/worker.h"
 
@@ -50,9 +51,11 @@ static void run_until_event(struct task *task)
 
 	if (task->epoll_shortcut.open)
 		epoll_shortcut_review(task);
+	signal_shortcut_offer(task);
 	task->crossings++;
 	platform_run(task->thread, &task->regs, &event);
 	task->crossings++;
+	signal_catch_up(task);
 	if (task->epoll_shortcut.open)
 		epoll_shortcut_settle(task);
 	if (event.had_forecast)

@@ -3,6 +3,7 @@
 #include "sentry/fs/fd_table.h"
 #include "sentry/fs/proc/task_entry.h"
 #include "sentry/mm/mm.h"
+#include "sentry/signal/shortcut.h"
 #include "sentry/signal/signal.h"
 #include "sentry/task/scheduling.h"
 #include "sentry/time/time.h"
@@ -96,6 +97,7 @@ int proc_show_stat(const struct task_view *view, struct text *text)
 	bool permitted = task_may_inspect(view->reader, task, INSPECT_BY_FS_IDS);
 	const struct mm_layout *layout = permitted && task->mm ? &task->mm->layout : &hidden;
 
+	signal_catch_up(view->target);
 	signal_get_dispositions(process, &ignored, &caught);
 	print_stat_family(task, text);
 	print_stat_usage(view, &host, text);
@@ -247,6 +249,7 @@ int proc_show_status(const struct task_view *view, struct text *text)
 	print_identity(task, text);
 	if (task->mm)
 		print_memory(task, &host, text);
+	signal_catch_up(task);
 	print_signals(task, text);
 	print_privileges(task, text);
 	print_scheduling(task, text);
