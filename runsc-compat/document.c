@@ -7,9 +7,6 @@
 #include "runsc-compat/failure.h"
 #include "runsc-compat/files.h"
 
-/* More than a command can have arguments. It bounds the time spent on any list or object. */
-#define ITEMS_MAX (1 << 18)
-
 int document_load(const char *path, struct node *root)
 {
 	json_t **kept = arena_array(json_t *, 1);
@@ -101,24 +98,16 @@ struct node node_at(struct node array, size_t index)
 	return node_child(array, json_array_get(array.value, index), "[%zu]", index);
 }
 
-static size_t bounded_count(struct node node, size_t count)
-{
-	if (count <= ITEMS_MAX)
-		return count;
-	node_complain(node, "has more than the limit of %d entries", ITEMS_MAX);
-	return 0;
-}
-
 size_t node_length(struct node array)
 {
-	return node_is(array, JSON_ARRAY) ? bounded_count(array, json_array_size(array.value)) : 0;
+	return node_is(array, JSON_ARRAY) ? json_array_size(array.value) : 0;
 }
 
 struct strings node_keys(struct node object)
 {
 	struct strings keys = { 0 };
 
-	if (!node_is(object, JSON_OBJECT) || !bounded_count(object, json_object_size(object.value)))
+	if (!node_is(object, JSON_OBJECT))
 		return keys;
 	for (void *at = json_object_iter(object.value); at;
 	     at = json_object_iter_next(object.value, at))
@@ -147,8 +136,14 @@ struct strings node_strings(struct node array)
 {
 	struct strings list = { 0 };
 
-	for (size_t i = 0; i < node_length(array); i++)
-		strings_add(&list, node_required_string(node_at(array, i)));
+	for (size_t i = 0; i < node_length(array); i++) {
+		struct node item = node_at(array, i);
+
+		strings_add(&list, node_required_string(item));
+		/* Millions of nulls fit in a document. */
+		if (!json_is_string(item.value))
+			break;
+	}
 	return list;
 }
 

@@ -11,8 +11,6 @@
 
 /* Parsed, a long list of small values takes twenty times the room of its text. */
 #define PARSED_SIZE_MAX (36UL << 20)
-/* A key that is repeated takes time, but no more room. */
-#define ALLOCATIONS_MAX (1UL << 20)
 /* One byte to show that there is too much, and one for a NUL. */
 #define TEXT_ROOM (DOCUMENT_SIZE_MAX + 2)
 #define PIECE_MAX 1024UL
@@ -22,7 +20,7 @@
 static struct {
 	char *text;
 	size_t length, offset;
-	size_t parsed_size, allocations;
+	size_t parsed_size;
 	bool over_budget;
 } input;
 
@@ -46,7 +44,7 @@ static void *budgeted_malloc(size_t size)
 {
 	if (input.over_budget && size > 2 * PIECE_MAX)
 		return NULL;
-	if (input.parsed_size + size > PARSED_SIZE_MAX || ++input.allocations > ALLOCATIONS_MAX) {
+	if (input.parsed_size + size > PARSED_SIZE_MAX) {
 		input.over_budget = true;
 		release_text();
 	}

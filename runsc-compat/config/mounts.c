@@ -1,19 +1,17 @@
 /* The root, the mounts and the devices of a config.json. */
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/text.h"
 #include "runsc-compat/config/config.h"
 #include "runsc-compat/failure.h"
 #include "runsc-compat/files.h"
 #include "runsc-compat/options.h"
 
 #define MOUNTS_MAX 4096
-/* As for mount(2). */
-#define MOUNT_DATA_MAX PAGE_SIZE
 
 /* The sentry applies a mount's flags to all that is under it, so "ro" and "rro" are the same. */
 /* clang-format off */
@@ -79,9 +77,15 @@ json_t *mount_option_list(void)
 static void read_options(struct node list, struct mount_config *mount)
 {
 	struct strings options = node_strings(list);
-	scoped_text struct text data = { 0 };
 	const struct named_value *known;
+	size_t room = 1;
 
+	for (size_t i = 0; i < options.count; i++)
+		room += strlen(options.items[i]) + 1;
+
+	char *data = arena_array(char, room), *end = data;
+
+	mount->data = data;
 	for (size_t i = 0; i < options.count && !failure_message(); i++) {
 		const char *option = options.items[i];
 
@@ -94,12 +98,9 @@ static void read_options(struct node list, struct mount_config *mount)
 		else if (!strcmp(option, "idmap") || !strcmp(option, "ridmap"))
 			node_complain(node_at(list, i),
 				      "asks for an id-mapped mount, which Picket lacks");
-		else if (data.length + strlen(option) >= MOUNT_DATA_MAX)
-			node_complain(list, "has more than the limit of %lu bytes", MOUNT_DATA_MAX);
 		else
-			text_printf(&data, "%s%s", data.length ? "," : "", option);
+			end = stpcpy(stpcpy(end, end > data ? "," : ""), option);
 	}
-	mount->data = arena_printf("%s", data.bytes ?: "");
 }
 
 /* A host path, which may be relative to the bundle. */

@@ -70,7 +70,7 @@ static void read_capabilities(struct node sets, struct boot_identity *identity)
 
 static void read_rlimits(struct node list, struct boot_identity *identity)
 {
-	for (size_t i = 0; i < node_length(list); i++) {
+	for (size_t i = 0; i < node_length(list) && !failure_message(); i++) {
 		struct node item = node_at(list, i);
 		unsigned long resource = node_choice(node_get(item, "type"), rlimit_names);
 		struct rlimit *limit = &identity->rlimits[resource];

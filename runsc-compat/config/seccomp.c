@@ -3,7 +3,9 @@
  * syscall. Only x86-64 is compiled: the sentry refuses the other entries whatever a profile says.
  */
 #include <seccomp.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "runsc-compat/config/config.h"
@@ -12,8 +14,9 @@
 
 #define SYSCALL_ARGUMENTS 6
 #define CONDITIONS_MAX 64
-/* libseccomp can take minutes to find out that a profile is too large. See weigh(). */
-#define WEIGHT_MAX 4096
+#define COMPILE_SECONDS_MAX 5
+/* A profile that is no heavier compiles at once. See weigh(). */
+#define LIGHT_WEIGHT 4096
 #define COSTLY_WEIGHT 32
 
 const struct named_value seccomp_actions[] = {
@@ -57,9 +60,10 @@ struct rule {
 };
 
 struct compilation {
-	scmp_filter_ctx filter;
+	struct node entries;
 	uint32_t fallback;
-	int highest; /* the last syscall that is named */
+	scmp_filter_ctx filter; /* NULL while the entries are only checked and weighed */
+	int highest;		/* the last syscall that is named */
 	size_t weight;
 };
 
@@ -155,14 +159,18 @@ static int add_entry(struct compilation *compilation, struct node node)
 		if (rule.action == compilation->fallback)
 			continue;
 		compilation->weight += weigh(&rule);
-		if (compilation->weight > WEIGHT_MAX)
-			return node_fail(
-				node,
-				"makes the profile too large to compile; use fewer rules or conditions");
-		if (add_rule(compilation->filter, &rule, number))
+		if (compilation->filter && add_rule(compilation->filter, &rule, number))
 			return node_fail(node, "conflicts with an earlier rule for %s",
 					 names.items[i]);
 	}
+	return 0;
+}
+
+static int add_entries(struct compilation *compilation)
+{
+	for (size_t i = 0; i < node_length(compilation->entries); i++)
+		if (add_entry(compilation, node_at(compilation->entries, i)))
+			return -1;
 	return 0;
 }
 
@@ -192,6 +200,42 @@ static int export_program(scmp_filter_ctx filter, int highest, struct sock_fprog
 	return 0;
 }
 
+static int compile(struct compilation compilation, struct sock_fprog *program)
+{
+	uint32_t fallback = compilation.fallback;
+	bool permissive = fallback == SCMP_ACT_ALLOW || fallback == SCMP_ACT_LOG;
+
+	/* The sentry runs the program, so what the host's seccomp can do does not matter. */
+	seccomp_api_set(3);
+
+	scoped(seccomp_release) scmp_filter_ctx filter = seccomp_init(fallback);
+
+	if (!filter)
+		return fail_no_memory();
+	compilation.filter = filter;
+	if (add_entries(&compilation))
+		return -1;
+	return export_program(filter, permissive ? 0 : compilation.highest, program);
+}
+
+/*
+ * libseccomp can take minutes to find out that a profile is too large, and cannot be interrupted.
+ * Most heavy profiles are quick all the same, and only a trial tells which.
+ */
+static bool is_too_slow(const struct compilation *compilation)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		setrlimit(RLIMIT_CPU, &(struct rlimit){ COMPILE_SECONDS_MAX, COMPILE_SECONDS_MAX });
+		compile(*compilation, &(struct sock_fprog){ 0 });
+		_exit(EXIT_SUCCESS);
+	}
+	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) > 0 &&
+	       WIFSIGNALED(status);
+}
+
 int config_read_seccomp(struct node profile, struct sock_fprog *program)
 {
 	struct node entries = node_get(profile, "syscalls"), flags = node_get(profile, "flags");
@@ -200,26 +244,18 @@ int config_read_seccomp(struct node profile, struct sock_fprog *program)
 	if (!node_length(entries) && !node_string(action, "")[0])
 		return failure_status();
 
-	uint32_t fallback = read_action(action, node_get(profile, "defaultErrnoRet"));
+	struct compilation compilation = {
+		entries, read_action(action, node_get(profile, "defaultErrnoRet"))
+	};
 
-	for (size_t i = 0; i < node_length(flags); i++)
+	for (size_t i = 0; i < node_length(flags) && !failure_message(); i++)
 		node_choice(node_at(flags, i), seccomp_flags);
-	if (failure_message())
+	if (failure_message() || add_entries(&compilation))
 		return -1;
-
-	/* The sentry runs the program, so what the host's seccomp can do does not matter. */
-	seccomp_api_set(3);
-
-	scoped(seccomp_release) scmp_filter_ctx filter = seccomp_init(fallback);
-	struct compilation compilation = { filter, fallback };
-
-	if (!filter)
-		return fail_no_memory();
-	for (size_t i = 0; i < node_length(entries); i++)
-		if (add_entry(&compilation, node_at(entries, i)))
-			return -1;
-
-	bool permissive = fallback == SCMP_ACT_ALLOW || fallback == SCMP_ACT_LOG;
-
-	return export_program(filter, permissive ? 0 : compilation.highest, program);
+	if (compilation.weight > LIGHT_WEIGHT && is_too_slow(&compilation))
+		return node_fail(
+			profile,
+			"is too large to compile in %d seconds; use fewer rules or conditions",
+			COMPILE_SECONDS_MAX);
+	return compile(compilation, program);
 }

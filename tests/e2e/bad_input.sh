@@ -65,12 +65,14 @@ test_a_config_that_is_too_much_is_refused_in_little_memory() {
 	refused_cheaply nested
 	truncate -s 17M config.json
 	refused_cheaply '16 MiB'
-	for shape in '"[" + "{}," * (M // 3)' '"[" + "0," * (M // 2)' '"{" + "\"\":1e-308," * (M // 10)' \
+	for shape in '"[" + "{}," * (M // 3)' '"[" + "0," * (M // 2)' \
 		'"[" + "{}," * 100000 + "1" * (15 << 20) + ","' '"[" + "{}," * 100000 + "t" * (15 << 20) + ","' \
 		'"[" + "{}," * 80000 + "{\"" + "k" * (15 << 20) + "\":1,"'; do
 		write_text config.json "$shape"
 		refused_cheaply 'more values'
 	done
+	write_text config.json '"{" + "\"\":1e-308," * (M // 10)'
+	refused_cheaply 'cut short'
 	write_text config.json '"[\"" + "s" * M + "\", 18446744073709551615,"'
 	refused_cheaply 'cut short'
 }
@@ -85,15 +87,28 @@ test_a_config_from_a_fifo_has_the_same_limits() {
 }
 
 test_a_long_list_is_refused_in_little_memory() {
-	local rule='{names: ["read"], action: "SCMP_ACT_LOG", args: [{index: (. % 6), op: "SCMP_CMP_GT", value: .}]}'
+	local rule='{names: ["read"], action: "SCMP_ACT_LOG", args: [. as $n | range(6) |
+		{index: ., op: "SCMP_CMP_NE", value: ($n * 4294967297)}]}'
 	bundle true '.process.args = [range(300000) | null]'
-	refused_cheaply 'process.args has more than the limit'
-	bundle true '.mounts[0].options = [range(200000) | "r" * 40]'
-	refused_cheaply 'mounts[0].options has more than the limit'
+	refused_cheaply 'process.args[0] is missing'
+	bundle true '.mounts[0].options = [range(200000) | "r" * 40] | .hostname = 1'
+	refused_cheaply 'hostname must be a string'
 	bundle true '.process.env = [range(16384) | "A" * 990 + "\(.)="] | .hostname = 1'
 	refused_cheaply 'hostname must be a string'
 	bundle true ".linux.seccomp = {defaultAction: \"SCMP_ACT_ALLOW\", syscalls: [range(2000) | $rule]}"
 	refused_cheaply 'too large to compile'
+}
+
+test_long_lists_and_heavy_profiles_run() {
+	need_root
+	bundle 'echo $#' '.process.args += [range(270001) | "a"] |
+		.process.rlimits = [{type: "RLIMIT_STACK", soft: 67108864, hard: 67108864}] |
+		.mounts += [{destination: "/t", type: "tmpfs", options: [range(999) | "mode=755"]}]'
+	equal "$(picket run box)" 270000
+	bundle 'kill -0 1200' '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW", syscalls: [range(5000) |
+		{names: ["kill"], action: "SCMP_ACT_ERRNO", args: [{index: 0, op: "SCMP_CMP_GT", value: 999}]}]}'
+	fails picket run box
+	contains "$output" 'not permitted'
 }
 
 test_a_refusal_comes_without_warnings() {
@@ -125,13 +140,28 @@ test_a_policy_that_is_broken_or_too_much_is_refused_in_little_memory() {
 	policy_refused 'files must hold keys' 'V + "files: 3"'
 	policy_refused '8 levels deep' 'V + "env: " + "[" * 10000'
 	policy_refused '256 KiB' 'V + " " * (17 << 20)'
-	policy_refused '32768 values' 'V + "network: {allow: [" + "a," * 130000 + "]}"'
-	policy_refused '4096 rules' 'V + "exec: {deny: [" + "q," * 30000 + "]}"'
-	policy_refused 'no use for anchors' 'V + "env: [" + "".join(f"&{i:x} A," for i in range(30000)) + "]"'
-	policy_refused 'no use for %TAG' '"%TAG ! " + "a" * 99999 + "\n---\n" + V + "env: [" + "!a A," * 9999 + "]"'
+	policy_refused '131072 values' 'V + "env: {" + "a," * 130000 + "}"'
+	policy_refused 'unknown key' 'V + "network: {allow: [" + "a," * 130000 + "]}\nend: 1"'
+	policy_refused 'unknown key' 'V + "exec: {deny: [" + "q," * 130000 + "]}\nend: 1"'
+	policy_refused 'unknown key' 'V + "exec: {deny: [" + "".join(f"q{i:x}," for i in range(40000)) + "]}\nend: 1"'
+	policy_refused 'unknown key' 'V + "env: [" + "".join(f"&{i:x} A," for i in range(30000)) + "]\nend: 1"'
+	policy_refused 'unknown key' '"%TAG ! " + "a" * 99999 + "\n---\n" + V + "env: [" + "!a A," * 9999 + "]\nend: 1"'
 	rm picket.yaml
 	mkfifo picket.yaml
 	HOME=$scratch/home refused 'must be a regular file' 'do' --dry-run
+}
+
+test_a_policy_with_long_lists_anchors_and_tags_is_read() {
+	export HOME=$scratch/home
+	{
+		printf '%%TAG !p! tag:example.com,2000:\n---\nversion: 1\nnetwork:\n  allow:\n'
+		printf '  - &h%d !p!rule {host: h.example, methods: [A, B, C, D, E, F, G, H, I, J]}\n' {1..2500}
+		printf '  deny: [last.example]\nexec:\n  deny: [%s]\n' "$(printf 'env,%.0s' {1..5000})"
+	} >given.yaml
+	picket 'do' --dry-run --policy given.yaml >printed.yaml
+	equal "$(grep -c 'h\.example' printed.yaml)" 2500
+	contains "$(<printed.yaml)" last.example
+	contains "$(<printed.yaml)" /usr/bin/env
 }
 
 test_a_policy_with_a_byte_order_mark_crlf_and_odd_characters_is_read_and_printed() {

@@ -86,12 +86,6 @@ int builder_fail_choice(struct builder *builder, const char *what, const char *w
 			    all.bytes ?: "");
 }
 
-int builder_fail_too_many(struct builder *builder)
-{
-	return builder_fail(builder, "a policy may have %d rules; use wildcards to make fewer",
-			    POLICY_RULES_MAX);
-}
-
 void *builder_allocate(struct builder *builder, size_t size)
 {
 	struct policy_storage *storage = builder->policy->storage;
@@ -177,7 +171,9 @@ int builder_add_rule(struct builder *builder, struct policy_rule rule)
 	struct policy *policy = builder->policy;
 
 	if (policy->rule_count == POLICY_RULES_MAX)
-		return builder_fail_too_many(builder);
+		return builder_fail(builder,
+				    "a policy may have %d rules; use wildcards to make fewer",
+				    POLICY_RULES_MAX);
 
 	struct policy_rule *rules =
 		builder_grow(builder, policy->rules, policy->rule_count, sizeof(rule));

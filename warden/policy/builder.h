@@ -35,7 +35,6 @@ printf_like(2) void builder_complain(struct builder *builder, const char *format
 /* For a `word` that is none of `choices`: suggests the nearest, or lists them. Returns -1. */
 int builder_fail_choice(struct builder *builder, const char *what, const char *word,
 			const struct policy_words *choices);
-int builder_fail_too_many(struct builder *builder);
 printf_like(2) int builder_warn(struct builder *builder, const char *format, ...);
 
 /* Memory that lasts as long as the policy. These give NULL and a problem if there is none. */

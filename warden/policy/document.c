@@ -1,4 +1,5 @@
 /* Reading a policy file. A project's may be hostile, so its size, depth and lists are bounded. */
+#include <search.h>
 #include <string.h>
 #include <yaml.h>
 
@@ -7,24 +8,30 @@
 
 #define DEPTH_MAX 8
 #define WORDS_MAX 64
-#define VALUES_MAX (8 * POLICY_RULES_MAX)
-#define ANCHORS_MAX 256
+/* Only a file full of keys without values, which no policy is, can have more. */
+#define VALUES_MAX (POLICY_FILE_MAX / 2)
 #define METHOD_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-"
 
 struct reader {
 	struct builder *builder;
 	const char *path, *content;
-	size_t items; /* of lists; one that makes no rule takes time all the same */
+	const char *origin; /* the last that was made, which is of `line` */
+	size_t line;
 	yaml_document_t document;
+	struct open_node {
+		int index, key; /* the key, if any, waits for its value */
+	} open[DEPTH_MAX + 1];
+	int depth;
 };
 
 /* Makes the mark the origin of what follows, complaints included. */
 static void move_to(struct reader *reader, yaml_mark_t mark)
 {
-	struct builder *builder = reader->builder;
-
-	builder->origin =
-		builder_printf(builder, "%s:%zu", reader->path, mark.line + 1) ?: reader->path;
+	if (!reader->origin || reader->line != mark.line)
+		reader->origin =
+			builder_printf(reader->builder, "%s:%zu", reader->path, mark.line + 1);
+	reader->line = mark.line;
+	reader->builder->origin = reader->origin ?: reader->path;
 }
 
 static yaml_node_t *visit(struct reader *reader, int index)
@@ -175,20 +182,48 @@ static int read_host_rule(struct reader *reader, const yaml_node_t *node,
 	return builder_add_host(reader->builder, setting, host, rule);
 }
 
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+static void leave_text(void *text)
+{
+}
+
+static void forget_texts(void **texts)
+{
+	tdestroy(*texts, leave_text);
+}
+
+static bool is_repeated(const char *text, void **texts)
+{
+	const char **first = text ? tsearch(text, texts, compare_texts) : NULL;
+
+	return first && *first != text;
+}
+
 static int read_setting(struct reader *reader, const int *index, const struct setting *setting)
 {
 	const int *items = index;
 	size_t count = setting->is_list ? items_of(visit(reader, *index), index, &items) : 1;
+	__attribute__((cleanup(forget_texts))) void *programs = NULL;
 
 	for (size_t i = 0; i < count; i++) {
 		const yaml_node_t *node = visit(reader, items[i]);
-		bool is_rule = node->type == YAML_MAPPING_NODE && setting->kind == RULE_HOST;
 
-		if (setting->is_list && ++reader->items > POLICY_RULES_MAX)
-			return builder_fail_too_many(reader->builder);
-		if (is_rule ? read_host_rule(reader, node, setting)
-			    : builder_set(reader->builder, setting,
-					  text_of(reader, node, setting->key)))
+		if (node->type == YAML_MAPPING_NODE && setting->kind == RULE_HOST) {
+			if (read_host_rule(reader, node, setting))
+				return -1;
+			continue;
+		}
+
+		const char *text = text_of(reader, node, setting->key);
+
+		/* It would be searched for again, and add no rule that counts towards the limit. */
+		if (setting->apply == apply_program && is_repeated(text, &programs))
+			continue;
+		if (builder_set(reader->builder, setting, text))
 			return -1;
 	}
 	return 0;
@@ -323,106 +358,103 @@ static int fail_syntax(struct reader *reader, const yaml_parser_t *parser)
 			    parser->problem ?: "out of memory");
 }
 
-/*
- * libyaml searches lists for anchors and tags, and copies a tag's prefix for each use. Whatever is
- * not YAML or is too deep ends this pass, for the next to explain.
- */
-static int check_tokens(struct reader *reader, yaml_parser_t *parser)
+static bool attach_node(yaml_document_t *document, struct open_node *parent, int index)
 {
-	int depth = 0, anchors = 0;
+	if (yaml_document_get_node(document, parent->index)->type == YAML_SEQUENCE_NODE)
+		return yaml_document_append_sequence_item(document, parent->index, index);
 
-	for (yaml_token_t token;
-	     depth <= DEPTH_MAX && yaml_parser_scan(parser, &token) && token.type;) {
-		yaml_token_type_t type = token.type;
-		yaml_mark_t mark = token.start_mark;
+	int key = parent->key;
 
-		yaml_token_delete(&token);
-		anchors += type == YAML_ANCHOR_TOKEN;
-		depth += type == YAML_FLOW_SEQUENCE_START_TOKEN ||
-			 type == YAML_FLOW_MAPPING_START_TOKEN;
-		depth -= depth && (type == YAML_FLOW_SEQUENCE_END_TOKEN ||
-				   type == YAML_FLOW_MAPPING_END_TOKEN);
-		if (type != YAML_TAG_DIRECTIVE_TOKEN && anchors <= ANCHORS_MAX)
-			continue;
-		move_to(reader, mark);
-		return builder_fail(reader->builder, "a policy has no use for %s; remove them",
-				    type == YAML_ANCHOR_TOKEN ? "anchors" : "%TAG lines");
-	}
-	return 0;
+	parent->key = key ? 0 : index;
+	return !key || yaml_document_append_mapping_pair(document, parent->index, key, index);
 }
 
-/* Before any of it is built. An alias would let a small file stand for a vast one. */
-static int check_shape(struct reader *reader, yaml_parser_t *parser)
+static int add_node(struct reader *reader, const yaml_event_t *event)
 {
-	int depth = 0, documents = 0, values = 0;
+	yaml_document_t *document = &reader->document;
+	int index;
 
-	for (yaml_event_type_t type = YAML_NO_EVENT; type != YAML_STREAM_END_EVENT;) {
-		yaml_event_t event;
+	if (event->type == YAML_SCALAR_EVENT)
+		index = yaml_document_add_scalar(document, NULL, event->data.scalar.value,
+						 (int)event->data.scalar.length,
+						 event->data.scalar.style);
+	else if (event->type == YAML_SEQUENCE_START_EVENT)
+		index = yaml_document_add_sequence(document, NULL, YAML_ANY_SEQUENCE_STYLE);
+	else
+		index = yaml_document_add_mapping(document, NULL, YAML_ANY_MAPPING_STYLE);
+	if (!index ||
+	    (reader->depth && !attach_node(document, &reader->open[reader->depth - 1], index)))
+		return builder_fail(reader->builder, "out of memory");
+	yaml_document_get_node(document, index)->start_mark = event->start_mark;
+	if (event->type != YAML_SCALAR_EVENT)
+		reader->open[reader->depth++] = (struct open_node){ index };
+	if (reader->depth <= DEPTH_MAX && index <= VALUES_MAX)
+		return 0;
+	move_to(reader, event->start_mark);
+	if (index > VALUES_MAX)
+		return builder_fail(reader->builder, "a policy may have %d values; remove some",
+				    VALUES_MAX);
+	return builder_fail(reader->builder, "a policy is at most %d levels deep", DEPTH_MAX);
+}
+
+static int take_event(struct reader *reader, const yaml_event_t *event)
+{
+	switch (event->type) {
+	case YAML_SCALAR_EVENT:
+	case YAML_SEQUENCE_START_EVENT:
+	case YAML_MAPPING_START_EVENT:
+		return add_node(reader, event);
+	case YAML_SEQUENCE_END_EVENT:
+	case YAML_MAPPING_END_EVENT:
+		reader->depth--;
+		return 0;
+	case YAML_ALIAS_EVENT:
+		/* An alias would let a small file stand for a vast one. */
+		move_to(reader, event->start_mark);
+		return builder_fail(reader->builder,
+				    "put quotes around a value that starts with *");
+	case YAML_DOCUMENT_START_EVENT:
+		if (!yaml_document_get_root_node(&reader->document))
+			return 0;
+		move_to(reader, event->start_mark);
+		return builder_fail(reader->builder, "a policy is one document; remove the others");
+	default:
+		return 0;
+	}
+}
+
+/*
+ * yaml_parser_load() would compare each anchor with all before it, and keep each node's tag with a
+ * copy of its prefix: seconds and gigabytes, for two things that mean nothing in a policy.
+ */
+static int load_document(struct reader *reader, yaml_parser_t *parser)
+{
+	for (;;) {
+		__attribute__((cleanup(yaml_event_delete))) yaml_event_t event = { 0 };
 
 		if (!yaml_parser_parse(parser, &event))
 			return fail_syntax(reader, parser);
-
-		yaml_mark_t mark = event.start_mark;
-
-		type = event.type;
-		yaml_event_delete(&event);
-		documents += type == YAML_DOCUMENT_START_EVENT;
-		depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
-		depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
-		values += type == YAML_SCALAR_EVENT || type == YAML_SEQUENCE_START_EVENT ||
-			  type == YAML_MAPPING_START_EVENT;
-		if (type != YAML_ALIAS_EVENT && depth <= DEPTH_MAX && documents <= 1 &&
-		    values <= VALUES_MAX)
-			continue;
-		move_to(reader, mark);
-		if (values > VALUES_MAX)
-			return builder_fail(
-				reader->builder,
-				"a policy may have %d values; use wildcards to make fewer",
-				VALUES_MAX);
-		if (type == YAML_ALIAS_EVENT)
-			return builder_fail(reader->builder,
-					    "put quotes around a value that starts with *");
-		return builder_fail(reader->builder,
-				    "a policy is one document, at most %d levels deep", DEPTH_MAX);
+		if (event.type == YAML_STREAM_END_EVENT)
+			return 0;
+		if (take_event(reader, &event))
+			return -1;
 	}
-	return 0;
-}
-
-static int read_document(struct reader *reader, yaml_parser_t *parser)
-{
-	if (!yaml_parser_load(parser, &reader->document))
-		return fail_syntax(reader, parser);
-
-	int result = read_root(reader);
-
-	yaml_document_delete(&reader->document);
-	return result;
-}
-
-static int run_pass(struct reader *reader, int (*pass)(struct reader *, yaml_parser_t *),
-		    const char *content, size_t length)
-{
-	yaml_parser_t parser;
-
-	if (!yaml_parser_initialize(&parser))
-		return builder_fail(reader->builder, "out of memory");
-	yaml_parser_set_input_string(&parser, (const unsigned char *)content, length);
-
-	int result = pass(reader, &parser);
-
-	yaml_parser_delete(&parser);
-	return result;
 }
 
 int builder_parse_document(struct builder *builder, const char *path, const char *content,
 			   size_t length)
 {
 	struct reader reader = { builder, path, content };
-	int result = run_pass(&reader, check_tokens, content, length)
-			     ?: run_pass(&reader, check_shape, content, length)
-			     ?: run_pass(&reader, read_document, content, length);
+	__attribute__((cleanup(yaml_parser_delete))) yaml_parser_t parser = { 0 };
 
+	if (!yaml_parser_initialize(&parser) ||
+	    !yaml_document_initialize(&reader.document, NULL, NULL, NULL, true, true))
+		return builder_fail(builder, "out of memory");
+	yaml_parser_set_input_string(&parser, (const unsigned char *)content, length);
+
+	int result = load_document(&reader, &parser) ?: read_root(&reader);
+
+	yaml_document_delete(&reader.document);
 	builder->origin = NULL;
 	return result;
 }

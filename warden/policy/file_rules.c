@@ -65,7 +65,10 @@ static bool resolve_existing(const struct builder *builder, const char *path, ch
 {
 	const char *root = builder->request->root;
 
-	return root ? resolve_in_root(root, path, resolved) : !!realpath(path, resolved);
+	if (root)
+		return resolve_in_root(root, path, resolved);
+	/* Most names are not there, and realpath() takes a call for each component to say so. */
+	return (!access(path, F_OK) || errno != ENOENT) && realpath(path, resolved);
 }
 
 char *builder_resolve(struct builder *builder, const char *path)
@@ -202,21 +205,21 @@ static int add_program(struct builder *builder, const struct setting *setting, c
 static int add_programs_named(struct builder *builder, const struct setting *setting,
 			      const char *name, size_t *count)
 {
-	char *directories =
-		builder_printf(builder, "%s:%s", builder->request->search_path, POLICY_SYSTEM_PATH);
-	char resolved[PATH_MAX];
+	scoped_text struct text search = { 0 };
+	char path[PATH_MAX], resolved[PATH_MAX];
 
-	if (!directories)
-		return -1;
-	for (const char *directory; (directory = strsep(&directories, ":"));) {
-		const char *path = builder_printf(builder, "%s/%s", directory, name);
-
-		if (!path)
-			return -1;
-		if (directory[0] != '/' || !resolve_existing(builder, path, resolved))
+	text_printf(&search, "%s:%s", builder->request->search_path, POLICY_SYSTEM_PATH);
+	if (search.failed)
+		return builder_fail(builder, "out of memory");
+	for (char *rest = search.bytes, *directory; (directory = strsep(&rest, ":"));) {
+		if (directory[0] != '/' ||
+		    snprintf(path, sizeof(path), "%s/%s", directory, name) >= PATH_MAX ||
+		    !resolve_existing(builder, path, resolved))
 			continue;
-		path = builder_printf(builder, "%s", resolved);
-		if (!path || add_program(builder, setting, path))
+
+		const char *kept = builder_printf(builder, "%s", resolved);
+
+		if (!kept || add_program(builder, setting, kept))
 			return -1;
 		++*count;
 	}

@@ -47,14 +47,15 @@ static int apply_network(struct builder *builder, const struct setting *setting,
 
 static int parse_host(struct builder *builder, struct host_pattern *pattern, const char *text)
 {
-	char *name = builder_allocate(builder, sizeof(host_name));
-
-	if (!name)
-		return -1;
-
+	host_name name;
 	const char *complaint = host_pattern_parse(pattern, name, text);
 
-	return complaint ? builder_fail(builder, "\"%.80s\" %s", text, complaint) : 0;
+	if (complaint)
+		return builder_fail(builder, "\"%.80s\" %s", text, complaint);
+	if (!pattern->name)
+		return 0;
+	pattern->name = builder_printf(builder, "%s", name);
+	return pattern->name ? 0 : -1;
 }
 
 int builder_add_host(struct builder *builder, const struct setting *setting, const char *host,
