@@ -113,9 +113,11 @@ static int release_ended(struct tcp_socket *self)
 		return -EINVAL;
 	remember_port(self);
 	if (tcp_is_on_host(self)) {
+		long held = host_socket_measure(socket, SIOCINQ);
+
 		/* Bytes that the host still holds would be lost with its socket. */
-		if (host_socket_measure(socket, SIOCINQ))
-			return -EINVAL;
+		if (held)
+			return held < 0 ? held : -EINVAL;
 		tcp_stream_fail(self, socket->error ?: -host_socket_take_error(socket));
 	}
 	host_socket_detach(socket);
