@@ -2,7 +2,7 @@
  * How requests travel. A lane carries one request and then its reply, in memory that the sentry and
  * the gofer share: that costs half of what a socket would. Each lane also has a socket, on which a
  * reply's descriptor is waiting by the time that the reply is posted. The first message on the
- * first socket is the memory of all the lanes.
+ * first socket is the memory of all the lanes, whose size says how many there are.
  *
  * The sentry can write all of this at any time. The gofer copies a request out before it looks at
  * it, and reads nothing back from a reply.
@@ -26,8 +26,6 @@ struct gofer_lane {
 	int64_t result; /* or -errno */
 	char bytes[GOFER_REQUEST_MAX];
 } __attribute__((aligned(PAGE_SIZE)));
-
-#define GOFER_LANE_MEMORY_SIZE (GOFER_LANES * sizeof(struct gofer_lane))
 
 static inline void gofer_bell_ring(uint32_t *bell)
 {

@@ -145,13 +145,13 @@ static int receive_descriptor(int socket)
 struct gofer_lane *gofer_connect(void)
 {
 	scoped_close int memory = receive_descriptor(JAIL_GOFER_FD_FIRST);
-	void *mapped = memory < 0 ? MAP_FAILED
-				  : mmap(NULL, GOFER_LANE_MEMORY_SIZE, PROT_READ | PROT_WRITE,
-					 MAP_SHARED, memory, 0);
+	off_t size = memory < 0 ? -1 : lseek(memory, 0, SEEK_END);
+	void *mapped = size < 0 ? MAP_FAILED
+				: mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
 
 	shared_lanes = mapped == MAP_FAILED ? NULL : mapped;
 	lanes_used = 0;
-	lanes_served = shared_lanes ? GOFER_LANES : 0;
+	lanes_served = shared_lanes ? min_t(int, size / sizeof(*shared_lanes), GOFER_LANES) : 0;
 	return shared_lanes;
 }
 

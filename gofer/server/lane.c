@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -25,6 +26,7 @@ struct lane {
 };
 
 static struct lane lanes[GOFER_LANES];
+static size_t lane_count;
 
 int gofer_lanes_create(struct gofer_lanes *ends)
 {
@@ -115,7 +117,7 @@ static int lane_start(struct lane *lane);
 /* Tells the sentry to make do with the lanes that it has. */
 static void close_lanes_after(struct lane *lane)
 {
-	while (++lane < lanes + GOFER_LANES) {
+	while (++lane < lanes + lane_count) {
 		lane->shared->closed = true;
 		gofer_bell_ring(&lane->shared->answered);
 	}
@@ -124,7 +126,7 @@ static void close_lanes_after(struct lane *lane)
 static void *lane_serve(void *argument)
 {
 	struct lane *lane = argument;
-	bool next_started = lane == &lanes[GOFER_LANES - 1];
+	bool next_started = lane == &lanes[lane_count - 1];
 
 	while (gofer_bell_await(&lane->shared->asked, NO_DEADLINE)) {
 		if (!next_started && lane_start(lane + 1) < 0)
@@ -160,21 +162,32 @@ static int lane_start(struct lane *lane)
 	return -error;
 }
 
+/* Their memory is a file, to which the user's limit on sizes applies. */
+static size_t count_lanes(void)
+{
+	struct rlimit limit = { RLIM_INFINITY };
+
+	getrlimit(RLIMIT_FSIZE, &limit);
+	return min_t(size_t, max(limit.rlim_cur / sizeof(struct gofer_lane), 1UL), GOFER_LANES);
+}
+
 int gofer_lanes_serve(const struct gofer_lanes *ends)
 {
+	lane_count = count_lanes();
+
+	size_t size = lane_count * sizeof(struct gofer_lane);
 	scoped_close int memory = memfd_create("lanes", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	/* Sealed, since the sentry could otherwise cut it short under the gofer. */
-	if (memory < 0 || ftruncate(memory, GOFER_LANE_MEMORY_SIZE) < 0 ||
+	if (memory < 0 || ftruncate(memory, size) < 0 ||
 	    fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
 		return -errno;
 
-	struct gofer_lane *shared =
-		mmap(NULL, GOFER_LANE_MEMORY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+	struct gofer_lane *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
 
 	if (shared == MAP_FAILED)
 		return -errno;
-	for (int i = 0; i < GOFER_LANES; i++)
+	for (size_t i = 0; i < lane_count; i++)
 		lanes[i] = (struct lane){ &shared[i], ends->gofer[i], .cpu = -1 };
 
 	int error = lane_start(&lanes[0]) ?: send_descriptor(lanes[0].socket, memory);

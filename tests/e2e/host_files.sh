@@ -247,6 +247,14 @@ test_host_edits_raise_the_guests_inotify() {
 	equal "$output" "100:own 8:own 100:new 8:new 40:watched 800: 80:renamed 2: 8:renamed 200:renamed 400: 8000:"
 }
 
+test_a_small_limit_on_file_sizes_leaves_a_working_sandbox() {
+	mkdir project
+	cd project || exit
+	ulimit -f 640
+	exits 0 picket 'do' -- sh -c 'echo text >file; cat file | cat'
+	equal "$output" text
+}
+
 test_locks_exclude_across_the_boundary() {
 	start_guest
 	exec 8>lock
