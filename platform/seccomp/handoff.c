@@ -6,16 +6,17 @@
  *  - Together, the server follows its guest's core, and each yields it to the other.
  *  - Apart, each spins on a core of its own. That is many times quicker again, but takes a spare
  *    core, and a grant has to wake the guest's. A server moves away only after a streak of quick
- * calls, and asks for a longer streak each time that the move fails to pay.
+ *    calls, and asks for a longer streak each time that the move fails to pay.
  *
- * A yield to a third thread loses a whole time slice. So when guests outnumber the cores, or a turn
- * comes late because of work outside the sandbox, both sides sleep on a futex instead. They also do
- * after a short while with no turn, so that an idle sandbox uses no CPU.
+ * A yield to a third thread can lose a whole time slice. So when guests far outnumber the cores, or
+ * late turns have cost more than polling has saved, both sides sleep on a futex instead. They also
+ * do after a short while with no turn, so that an idle sandbox uses no CPU.
  *
  * The stub's CPU number and time stamps are claims. A lie can only cost speed.
  */
 #include <poll.h>
 #include <sched.h>
+#include <sys/syscall.h>
 
 #include "platform/seccomp/seccomp.h"
 
@@ -25,14 +26,21 @@ enum {
 	PAUSE_LIMIT = 20000,
 	POLL_LIMIT = 400000,
 	LATE_TURN = 1500000,
+	BRIEF_WAIT = 300000,
+	PROMPT_TURN = 12000,
+	QUEUEING_LIMIT = 300000,
+	SPREAD_INTERVAL = 2500000,
 	SWITCH_COST = 12000,
 	CREDIT_MAX = 64 * SWITCH_COST,
+	SLEEP_COST = 12000, /* of a turn through a futex, over one by yielding */
+	POLLING_CREDIT_MAX = 12000000,
 };
 
 enum {
 	SHORTEST_STREAK = 24,
 	LONGEST_STREAK = 1 << 12,
-	PAYING_RUN = 24, /* calls that make up for the move */
+	GUESTS_PER_CORE = 2, /* that may be running for polling to be tried */
+	PAYING_RUN = 24,     /* calls that make up for the move */
 };
 
 #define SHORTEST_BAN (2 * NS_PER_MS)
@@ -42,9 +50,15 @@ static cpu_set_t allowed_cpus;
 static unsigned core_count, cores_in_use;
 static nanoseconds banned_until, ban_length = SHORTEST_BAN;
 static bool banned;
+static uint16_t guests_on[CPU_SETSIZE]; /* those running, by where each was last seen */
+static int64_t polling_credit = POLLING_CREDIT_MAX / 2;
 
-/* A new sentry thread inherits its creator's affinity, so this starts as unknown. */
-static __thread int pinned_cpu = -1;
+enum {
+	SOME_CPUS = -1, /* as when it has inherited its creator's */
+	ANY_CPU = -2,
+};
+
+static __thread int pinned_cpu = SOME_CPUS;
 
 void handoff_init(void)
 {
@@ -56,7 +70,8 @@ void handoff_init(void)
 
 void handoff_start(struct seccomp_thread *thread)
 {
-	thread->handoff = (struct handoff){ .idle = true, .streak_needed = SHORTEST_STREAK };
+	thread->handoff =
+		(struct handoff){ .idle = true, .cpu = -1, .streak_needed = SHORTEST_STREAK };
 }
 
 static int64_t cycles_since(uint64_t stamp)
@@ -90,6 +105,42 @@ static void set_mode(struct seccomp_thread *thread, enum handoff_mode mode)
 	thread->channel.shared->poll_cycles = mode == HANDOFF_ASLEEP ? 0 : POLL_LIMIT;
 }
 
+/*
+ * After a long wait its core may well be taken, and a pinned server would queue there for a time
+ * slice while another stood idle. This moves nothing, so it does not block.
+ */
+static void unpin(void)
+{
+	if (pinned_cpu == ANY_CPU)
+		return;
+	pinned_cpu = ANY_CPU;
+	sched_setaffinity(0, sizeof(allowed_cpus), &allowed_cpus);
+}
+
+static void count_on(struct handoff *handoff, int cpu)
+{
+	if (handoff->cpu == cpu)
+		return;
+	if (handoff->cpu >= 0)
+		guests_on[handoff->cpu]--;
+	if (cpu >= 0)
+		guests_on[cpu]++;
+	handoff->cpu = cpu;
+	handoff->queued = 0;
+}
+
+static void note_idle(struct handoff *handoff, bool idle, bool for_good)
+{
+	count_on(handoff, idle ? -1 : sched_getcpu() % CPU_SETSIZE);
+	if (!idle) {
+		handoff->waits_briefly = cycles_since(handoff->idle_since) < BRIEF_WAIT;
+		return;
+	}
+	handoff->idle_since = __builtin_ia32_rdtsc();
+	if (for_good || !handoff->waits_briefly)
+		unpin();
+}
+
 void handoff_set_idle(struct platform_thread *base, bool idle)
 {
 	struct seccomp_thread *thread = to_seccomp(base);
@@ -99,9 +150,18 @@ void handoff_set_idle(struct platform_thread *base, bool idle)
 	cores_in_use -= cores_used_by(&thread->handoff);
 	thread->handoff.idle = idle;
 	cores_in_use += cores_used_by(&thread->handoff);
+	note_idle(&thread->handoff, idle, !base->owner);
 	/* Under a quota, polling through a wait would use up time that the guest could have had. */
 	if (idle && platform_options.cpu_budget)
 		set_mode(thread, HANDOFF_ASLEEP);
+}
+
+void handoff_pull_guest(struct seccomp_thread *thread)
+{
+	/* The answer to any grant wakes the stub on this core, and this one does nothing else. */
+	if (!thread->grant_count && thread->step_count < STUB_STEPS_MAX)
+		order_add_call(thread, (struct host_call){ SYS_msync }, NULL);
+	thread->handoff.pulls_guest = false;
 }
 
 void handoff_prepare(struct seccomp_thread *thread)
@@ -165,7 +225,7 @@ static void move_off(int cpu)
 	cpu_set_t others = allowed_cpus;
 
 	CPU_CLR(cpu, &others);
-	pinned_cpu = -1;
+	pinned_cpu = SOME_CPUS;
 	move_to(&others);
 }
 
@@ -179,14 +239,25 @@ static void ban_polling(void)
 	banned = true;
 }
 
+/* A turn is late now and then anyway, as when the host tears down a stub on this core. */
+static void account_turn(int64_t longest_wait)
+{
+	polling_credit +=
+		SLEEP_COST - min(max(longest_wait - LATE_TURN, 0L), 2L * POLLING_CREDIT_MAX);
+	polling_credit = min_t(int64_t, polling_credit, POLLING_CREDIT_MAX);
+	if (polling_credit >= 0)
+		return;
+	polling_credit = 0;
+	ban_polling();
+}
+
 static bool may_poll(const struct handoff *handoff, int64_t longest_wait)
 {
 	if (banned)
 		banned = clock_now() < banned_until;
-	else if (handoff->mode != HANDOFF_ASLEEP && cores_in_use <= core_count &&
-		 longest_wait > LATE_TURN)
-		ban_polling();
-	return !banned && cores_in_use - (handoff->mode == HANDOFF_APART) <= core_count;
+	else if (handoff->mode != HANDOFF_ASLEEP)
+		account_turn(longest_wait);
+	return !banned && cores_in_use <= GUESTS_PER_CORE * core_count;
 }
 
 /* Each call apart saves a context switch, and each wake of the guest's core costs what it took. */
@@ -198,6 +269,44 @@ static bool is_in_credit(struct handoff *handoff, int64_t wake_time)
 	return handoff->credit > 0;
 }
 
+/* Whether it has kept queueing for its core behind another guest. */
+static bool is_crowded(struct handoff *handoff, int64_t longest_wait)
+{
+	if (guests_on[handoff->cpu] < 2 || cores_in_use > core_count)
+		handoff->queued = 0;
+	else
+		handoff->queued =
+			max(handoff->queued + min_t(int64_t, longest_wait, QUEUEING_LIMIT) -
+				    PROMPT_TURN,
+			    0L);
+	return handoff->queued > QUEUEING_LIMIT;
+}
+
+/*
+ * The host takes a tick or two to part two guests that keep waking on one core while another is
+ * idle. So the server goes to a core with no guest, and the next order brings its own guest after
+ * it.
+ */
+static bool spread_out(struct handoff *handoff)
+{
+	static uint64_t last_time;
+
+	if (cycles_since(last_time) < SPREAD_INTERVAL)
+		return false;
+	for (int step = 1; step < CPU_SETSIZE; step++) {
+		int cpu = (handoff->cpu + step) % CPU_SETSIZE;
+
+		if (!CPU_ISSET(cpu, &allowed_cpus) || guests_on[cpu])
+			continue;
+		last_time = __builtin_ia32_rdtsc();
+		handoff->pulls_guest = true;
+		count_on(handoff, cpu);
+		follow(cpu);
+		return true;
+	}
+	return false;
+}
+
 void handoff_review(struct seccomp_thread *thread)
 {
 	const struct channel *shared = thread->channel.shared;
@@ -206,10 +315,11 @@ void handoff_review(struct seccomp_thread *thread)
 	uint64_t posted_at = READ_ONCE(shared->posted_at), left_at = READ_ONCE(shared->left_at);
 	int64_t wake_time = max((int64_t)(left_at - handoff->resumed_at), 0L);
 	bool apart = handoff->mode == HANDOFF_APART, elsewhere = guest_cpu != sched_getcpu();
-	bool polling = may_poll(handoff,
-				max(cycles_since(posted_at), handoff->had_grants ? 0 : wake_time));
+	int64_t longest_wait = max(cycles_since(posted_at), handoff->had_grants ? 0 : wake_time);
+	bool polling = may_poll(handoff, longest_wait);
 	bool spare_core = polling && cores_in_use - apart < core_count;
 
+	count_on(handoff, guest_cpu);
 	handoff->streak = apart || posted_at - left_at < QUICK_CALL_GAP ? handoff->streak + 1 : 0;
 	counters.calls_while_spinning += apart;
 	if (apart && spare_core && elsewhere && is_in_credit(handoff, wake_time))
@@ -223,5 +333,6 @@ void handoff_review(struct seccomp_thread *thread)
 		return;
 	}
 	set_mode(thread, polling ? HANDOFF_TOGETHER : HANDOFF_ASLEEP);
-	follow(guest_cpu);
+	if (!polling || !is_crowded(handoff, longest_wait) || !spread_out(handoff))
+		follow(guest_cpu);
 }

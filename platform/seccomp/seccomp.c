@@ -122,6 +122,8 @@ static void seccomp_run(struct platform_thread *base, struct user_regs_struct *r
 		shared->interrupt = thread->interrupted = false;
 	seccomp_show_registers(thread, regs);
 	thread->has_run = true;
+	if (unlikely(thread->handoff.pulls_guest))
+		handoff_pull_guest(thread);
 	if (!order_resume(thread))
 		return;
 

@@ -52,9 +52,13 @@ enum handoff_mode {
 struct handoff {
 	enum handoff_mode mode;
 	bool idle, had_grants;
+	bool waits_briefly;		/* its last wait in the sentry was short */
 	unsigned streak, streak_needed; /* of calls in quick succession */
 	int64_t credit;			/* the cycles that being apart has saved of late */
-	uint64_t resumed_at;
+	int cpu;			/* on which its guest is counted, or -1 */
+	int64_t queued;			/* cycles of late, behind another guest there */
+	bool pulls_guest;
+	uint64_t resumed_at, idle_since;
 };
 
 struct seccomp_thread {
@@ -177,6 +181,8 @@ struct forecast_use forecast_withdraw(struct seccomp_thread *thread);
 void handoff_init(void);
 void handoff_start(struct seccomp_thread *thread);
 void handoff_set_idle(struct platform_thread *base, bool idle);
+/* Adds to the order what brings the stub to the server's core. */
+void handoff_pull_guest(struct seccomp_thread *thread);
 /* An order is about to be sent. */
 void handoff_prepare(struct seccomp_thread *thread);
 /* Needs no lock. Waits for an event, as channel_await() does, spinning first if that pays. */
