@@ -3,6 +3,7 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "base/log.h"
 #include "warden/policy/builder.h"
 #include "warden/policy/glob.h"
 
@@ -264,6 +265,7 @@ static int read_section(struct reader *reader, int index, const char *name)
 
 	if (!prefix || list_keys(reader->builder, prefix, &keys))
 		return -1;
+	ensure(keys.items);
 	if (is_blank(node))
 		return 0;
 	if (node->type != YAML_MAPPING_NODE)
