@@ -32,8 +32,7 @@ static struct file_habit *habit_for(struct task *task, const struct file *file)
 
 static bool is_alone(const struct task *task)
 {
-	return task->files->ref.count == 1 && task->mm->ref.count == 1 &&
-	       !task->mm->usage.shared_writable;
+	return task->files->ref.count == 1 && task->mm->ref.count == 1 && !task->mm->usage.shared;
 }
 
 static bool is_heeded(const struct file *file)
@@ -72,7 +71,7 @@ static unsigned read_ahead(struct task *task, struct file *file, size_t wanted,
 	struct guest_iov iov;
 	struct file_io io = { &iov };
 
-	if (!wanted || file->inode->writers > 0 || file_read_sets_atime(file) || !bounce_buffer() ||
+	if (!wanted || file_read_sets_atime(file) ||
 	    (wanted == FORECAST_CONTENT_MAX && file->inode->attr.size >= FORECAST_CONTENT_MAX))
 		return 0;
 	guest_iov_init_sentry(&iov, bounce_buffer(), wanted);
@@ -93,7 +92,9 @@ static void look_ahead(struct task *task, struct file *file, struct forecast *fo
 
 	*habit_for(task, held) = (struct file_habit){ .skips_stat = true };
 	forecast->made_at = __builtin_ia32_rdtsc();
-	if ((habit.skips_stat && !habit.bytes_read) || vfs_stat(task, &held->path, &forecast->stat))
+	/* A writer could announce its work in memory that the task can only read. */
+	if ((habit.skips_stat && !habit.bytes_read) || held->inode->writers > 0 ||
+	    vfs_stat(task, &held->path, &forecast->stat))
 		return;
 	forecast->kinds |= FORECAST_STAT | read_ahead(task, held, habit.bytes_read, forecast);
 }
@@ -102,15 +103,15 @@ void forecast_make(struct task *task)
 {
 	struct forecast_history *history = &task->forecast;
 	const struct user_regs_struct *regs = &task->regs;
+	bool just_opened = history->just_opened;
 
+	history->just_opened = false;
 	if (!history->following || task->exiting || !(task->shortcuts & SHORTCUT_FORECAST))
 		return;
 
 	struct file *file = followed_file(task);
 	struct forecast forecast = { .fd = history->fd, .kinds = FORECAST_CLOSE };
-	bool just_opened = history->just_opened;
 
-	history->just_opened = false;
 	history->following = file;
 	if (!file)
 		return;

@@ -96,7 +96,8 @@ struct mm_layout {
 
 /* In bytes. */
 struct mm_usage {
-	size_t total, peak, data, stack, code, locked, shared_writable;
+	size_t total, peak, data, stack, code, locked;
+	size_t shared; /* accessible, and not of a file that was opened only for reading */
 };
 
 struct mm {

@@ -150,8 +150,8 @@ static void account(struct mm *mm, const struct vma *vma, long sign)
 
 	if (vma->flags & VMA_LOCKED)
 		usage->locked += change;
-	if ((vma->flags & VMA_SHARED) && (vma->prot & PROT_WRITE))
-		usage->shared_writable += change;
+	if ((vma->flags & (VMA_SHARED | VMA_NEVER_WRITE)) == VMA_SHARED && vma->prot)
+		usage->shared += change;
 	if (vma->flags & VMA_UNCOUNTED)
 		return;
 	usage->total += change;

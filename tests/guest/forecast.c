@@ -6,7 +6,9 @@
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "tests/guest/harness.h"
 
@@ -131,6 +133,69 @@ TEST(file_that_is_only_opened_keeps_its_access_time)
 	OK(close(OK(open("unread", O_RDONLY))));
 	OK(stat("unread", &status));
 	CHECK_EQ(status.st_atime, 1000);
+}
+
+static void read_on_after_being_traced(void)
+{
+	char buffer[16] = "";
+
+	form_habit();
+	OK(ptrace(PTRACE_TRACEME));
+
+	int fd = OK(open("file", O_RDONLY));
+
+	CHECK_EQ(read(fd, buffer, 3), 3);
+	OK(kill(getpid(), SIGSTOP));
+	OK(sched_yield());
+	CHECK_EQ(read(fd, buffer + 3, 7), 7);
+	CHECK_STR(buffer, text);
+}
+
+TEST(position_outlasts_a_tracer)
+{
+	for (int i = 0; i < 5; i++) {
+		pid_t child = SPAWN(read_on_after_being_traced());
+
+		CHECK_EQ(waitpid(child, NULL, 0), child);
+		OK(ptrace(PTRACE_DETACH, child, 0, 0));
+		CHECK_EQ(reap(child), 0);
+	}
+}
+
+static _Noreturn void append_and_count(atomic_long *count)
+{
+	int fd = OK(open("file", O_WRONLY | O_APPEND));
+
+	for (;; ++*count)
+		CHECK_EQ(write(fd, "", 1), 1);
+}
+
+/* The reader cannot say where it is, but it can be told of the file's size. */
+TEST(fstat_sees_a_write_announced_in_read_only_memory)
+{
+	int counter = create_file("count", "");
+
+	OK(ftruncate(counter, sizeof(atomic_long)));
+	form_habit();
+
+	pid_t child = SPAWN(append_and_count(
+		OK(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, counter, 0))));
+	const atomic_long *count =
+		OK(mmap(NULL, 4096, PROT_READ, MAP_SHARED, OK(open("count", O_RDONLY)), 0));
+
+	for (int i = 0; i < 10 * ROUNDS; i++) {
+		int fd = OK(open("file", O_RDONLY));
+		long written = *count;
+		struct stat status;
+
+		for (int spins = 0; spins < 500 && *count == written; spins++)
+			__builtin_ia32_pause();
+		written = *count;
+		OK(fstat(fd, &status));
+		CHECK(status.st_size >= (long)strlen(text) + written);
+		OK(close(fd));
+	}
+	OK(kill(child, SIGKILL));
 }
 
 static void await_turn(const atomic_int *turn, int wanted)

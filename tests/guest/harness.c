@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -15,6 +16,16 @@ enum {
 const char *test_program;
 struct verdict *verdict;
 
+void test_hide_verdict(void)
+{
+	OK(mprotect(verdict, sizeof(*verdict), PROT_NONE));
+}
+
+static bool show_verdict(void)
+{
+	return verdict && !mprotect(verdict, sizeof(*verdict), PROT_READ | PROT_WRITE);
+}
+
 void test_fail(const char *file, int line, const char *format, ...)
 {
 	char detail[REASON_MAX / 2];
@@ -23,7 +34,7 @@ void test_fail(const char *file, int line, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
-	if (!verdict)
+	if (!show_verdict())
 		fprintf(stderr, "%s:%d: %s\n", file, line, detail);
 	else if (!__atomic_exchange_n(&verdict->failed, true, __ATOMIC_SEQ_CST))
 		snprintf(verdict->reason, REASON_MAX, "%s:%d: %s", file, line, detail);
@@ -32,6 +43,7 @@ void test_fail(const char *file, int line, const char *format, ...)
 
 void test_skip(const char *reason)
 {
+	CHECK(show_verdict());
 	verdict->skipped = true;
 	snprintf(verdict->reason, REASON_MAX, "%s", reason);
 	_exit(0);

@@ -119,5 +119,7 @@ extern const struct test *const __start_guest_tests[], *const __stop_guest_tests
 void test_begin_program(int argc, char **argv);
 /* True if its file or name starts with one of the prefixes, or there are none. */
 bool test_is_wanted(const struct test *test, char **prefixes);
+/* Picket takes fewer shortcuts for a process that shares memory, and tests must meet them all. */
+void test_hide_verdict(void);
 /* Gives the calling process a session and a directory of its own. */
 void test_isolate(const struct test *test);

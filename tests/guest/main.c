@@ -20,7 +20,7 @@ static bool run_test(const struct test *test)
 	verdict = OK(mmap(NULL, sizeof(*verdict), PROT_READ | PROT_WRITE,
 			  MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 
-	pid_t child = SPAWN(test_isolate(test), test->run());
+	pid_t child = SPAWN(test_hide_verdict(), test_isolate(test), test->run());
 
 	alarm(LIMIT_SECONDS);
 
