@@ -23,13 +23,20 @@ static struct file *epoll_at(const struct task *task, int fd)
 	return file && file_is_epoll(file) ? file : NULL;
 }
 
+/* A guest can write the backlog itself, which must not get it round a seccomp filter or a tracer.
+ */
+static bool is_allowed(const struct task *task)
+{
+	return task->shortcuts & SHORTCUT_EPOLL && task->files->ref.count == 1;
+}
+
 void epoll_shortcut_learn(struct task *task, int epoll_fd, int fd)
 {
 	struct epoll_shortcut *shortcut = &task->epoll_shortcut;
 	struct epoll_backlog *backlog = platform_epoll_backlog(task->thread);
 	struct file *epoll = epoll_at(task, epoll_fd);
 
-	if (!backlog || task->files->ref.count > 1)
+	if (!backlog || !is_allowed(task))
 		return;
 	if (!shortcut->open || shortcut->epoll_fd != epoll_fd) {
 		forget_all(backlog);
@@ -68,7 +75,7 @@ void epoll_shortcut_review(struct task *task)
 	struct epoll_backlog *backlog = platform_epoll_backlog(task->thread);
 	struct file *epoll = epoll_at(task, shortcut->epoll_fd);
 
-	shortcut->open = epoll && task->files->ref.count == 1 && follow_removals(task, backlog) &&
+	shortcut->open = epoll && is_allowed(task) && follow_removals(task, backlog) &&
 			 epoll_is_private(epoll) && epoll_changes(epoll) == shortcut->changes &&
 			 epoll_reserve(epoll, EPOLL_BACKLOG_CHANGES);
 	if (!shortcut->open)
