@@ -1,6 +1,7 @@
 /*
- * An input is a sequence of requests from a broken sentry, given straight to the gofer's dispatch.
- * It starts with a handle for each export.
+ * An input is a sequence of requests from a broken sentry. It starts with a handle for each
+ * export. Its size decides whether they go through a lane, or straight to the gofer's dispatch,
+ * where the sanitizer knows the bounds of each.
  */
 #include <assert.h>
 #include <linux/capability.h>
@@ -10,12 +11,14 @@
 #include "gofer/server/node.h"
 #include "gofer/server/socket.h"
 #include "runsc-compat/sandbox/privileges.h"
+#include "tests/fuzz/gofer/lane.h"
 #include "tests/fuzz/gofer/message.h"
 #include "tests/fuzz/gofer/tree.h"
 #include "tests/fuzz/support/scratch.h"
 #include "warden/event_message.h"
 
 #define REQUESTS_MAX 48
+#define NO_LANE (-1)
 
 void __real_gofer_nodes_init(size_t descriptor_limit);
 typeof(__real_gofer_nodes_init) __wrap_gofer_nodes_init;
@@ -36,7 +39,7 @@ static bool changes_files(unsigned op)
 }
 
 /* Gives the operation that the gofer took it for. */
-static unsigned send_request(const struct text *message)
+static unsigned send_request(const struct text *message, int lie)
 {
 	/* Of just its size, so that the sanitizer sees a read past its end. */
 	scoped_free char *request = malloc(message->length);
@@ -44,7 +47,8 @@ static unsigned send_request(const struct text *message)
 					   .data_size = message->length,
 					   .reply = reply,
 					   .reply_fd = -1 };
-	long result = gofer_dispatch(&exchange);
+	long result =
+		lie == NO_LANE ? gofer_dispatch(&exchange) : lane_exchange(message, lie, &exchange);
 	scoped_close int fd = exchange.reply_fd;
 	scoped_close int passed_on = -1;
 
@@ -104,7 +108,8 @@ static void run(const uint8_t *data, size_t size)
 		scoped_text struct text message = { 0 };
 
 		message_compose(&input, first, &message);
-		changed |= changes_files(send_request(&message));
+		changed |= changes_files(
+			send_request(&message, size & 2 ? fuzz_take(&input, uint8_t) : NO_LANE));
 	}
 	release_all(first);
 	tree_check_unchanged();
@@ -130,6 +135,7 @@ static void set_up(void)
 			GOFER_NET_EGRESS);
 	ensure(!gofer_lanes_create(&lanes) && !gofer_server_prepare() &&
 	       !gofer_server_start(&lanes));
+	lane_connect(&lanes);
 }
 
 const struct fuzz_target fuzz_target = { set_up, message_add_seeds, run, 512, 20000 };

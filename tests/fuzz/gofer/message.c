@@ -32,7 +32,7 @@ static const struct form {
 	{ GOFER_HELLO, 0, "", "" },
 	FORM(ATTACH, attach, "Q", ""),
 	FORM(WALK, target, "HI", "W"),
-	FORM(LIST, list, "HQ", "N"),
+	FORM(LIST, list, "HQQ", "N"),
 	FORM(STAT, target, "HI", "N"),
 	FORM(STATFS, target, "HI", "N"),
 	FORM(READLINK, target, "HI", "N"),
@@ -271,7 +271,7 @@ void message_add_seeds(void)
 	}
 	/* Into a/b, with a moved from above it. */
 	ADD_SEED(REQUEST(WALK, 0, 0, 1, 2, 3), REQUEST(RENAME, 0, 0, 0, 0, 2, 4),
-		 REQUEST(CREATE, 6, 0, 1, 0, 0, 0, 4, 0), REQUEST(LIST, 6, 0, 0));
+		 REQUEST(CREATE, 6, 0, 1, 0, 0, 0, 4, 0), REQUEST(LIST, 6, 0, 0, 0));
 	ADD_SEED(REQUEST(SOCKET_CREATE, AF_INET, SOCK_DGRAM, IPPROTO_UDP),
 		 REQUEST(SOCKET_BIND, 0, 0),
 		 REQUEST(SOCKET_SET_OPTION, 0, SOL_IP, IP_PKTINFO, 0, 1, 0),
