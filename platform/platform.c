@@ -83,10 +83,6 @@ void platform_run(struct platform_thread *thread, struct user_regs_struct *regs,
 	regs->orig_rax = -1;
 	regs->cs = regs->cs ?: USER_CODE_SEGMENT;
 	regs->ss = USER_DATA_SEGMENT;
-	if (unlikely(thread->took_spare)) {
-		thread->took_spare = false;
-		template_replenish();
-	}
 	if (!thread->halted)
 		platform_ops->run(thread, regs, event);
 }

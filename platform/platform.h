@@ -63,6 +63,8 @@ int platform_init(const struct platform_options *options);
 
 /* May block. Makes a thread in a new, empty space, or gives an error pointer. */
 struct platform_thread *platform_thread_create(void *owner);
+/* May block. Call it once that thread's program is loaded: it readies the next. */
+void platform_prepare_spare(void);
 
 /*
  * Server. May block. Makes a thread with the parent's vector registers, in the parent's space or in

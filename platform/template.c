@@ -315,7 +315,6 @@ static int take_spare(struct platform_thread *thread, struct channel_page *chann
 	spare_channel.shared = NULL;
 	if (pid < 0)
 		return pid;
-	thread->took_spare = true;
 	error = thread_adopt(thread, pid);
 	if (error)
 		discard_spare(thread, channel->shared);
@@ -326,7 +325,7 @@ static int take_spare(struct platform_thread *thread, struct channel_page *chann
 	return error;
 }
 
-void template_replenish(void)
+void platform_prepare_spare(void)
 {
 	if (!spare_channel.shared && list_empty(&creators))
 		order_spare();

@@ -18,5 +18,3 @@ int template_init(void);
  * -errno.
  */
 int template_spawn(struct platform_thread *thread, struct channel_page *channel);
-/* May block. Has the next one made, if it is not under way. */
-void template_replenish(void);

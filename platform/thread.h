@@ -26,10 +26,9 @@ struct platform_thread {
 		    */
 	struct hash_link pid_link;
 	struct poll_watch exit_watch;
-	bool halted;	 /* nobody may wait for it any more */
-	bool dead;	 /* implies halted */
-	bool running;	 /* guest code */
-	bool took_spare; /* and has yet to run */
+	bool halted;  /* nobody may wait for it any more */
+	bool dead;    /* implies halted */
+	bool running; /* guest code */
 
 	/* How to end the server's wait. */
 	pid_t blocked_server;

@@ -104,6 +104,7 @@ static int prepare_fork(struct seccomp_thread *parent, struct seccomp_thread *ch
 {
 	struct seccomp_space *space = space_of(child);
 
+	space_of(parent)->has_forked = true;
 	space->listener = space_of(parent)->listener;
 	ref_get(&space->listener->ref);
 	space->first_channel = parent->channel.address;
@@ -186,8 +187,7 @@ void seccomp_release_thread(struct platform_thread *base, bool last)
 	if (spare) {
 		spare->channel = thread->channel;
 		list_add(&space_of(thread)->spare_channels, &spare->link);
-	} else if (last && thread->channel.address == space_of(thread)->first_channel) {
-		/* No clone was granted in this space until that channel was hidden from forks. */
+	} else if (last && !space_of(thread)->has_forked) {
 		channel_recycle(&thread->channel);
 	} else {
 		channel_destroy(&thread->channel);

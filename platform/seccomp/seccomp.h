@@ -17,6 +17,7 @@ struct seccomp_space {
 	struct listener *listener;
 	guest_addr first_channel, next_channel;
 	struct list spare_channels;
+	bool has_forked; /* a hostile stub may have left its channels mapped in the copy */
 };
 
 /* A host call that the sentry has ordered, and will let through. */

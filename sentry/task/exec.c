@@ -123,6 +123,7 @@ static int replace_program(struct task *task, struct program *program,
 	pid_t old_tid = task->tid;
 
 	error = start_program(task, program, identity);
+	platform_prepare_spare();
 	if (error)
 		process_exit(task, SIGSEGV);
 	else

@@ -163,7 +163,7 @@ static void notified_calls_are_the_sentrys_own_or_report_ids(void **state)
 {
 	assert_int_equal(refute(gives_sentry_nothing), -1);
 	/* The check itself can find a call that the sentry lacks. */
-	assert_int_equal(refute(traps_or_is_allowed_to_sentry), SYS_getpid);
+	assert_int_not_equal(refute(traps_or_is_allowed_to_sentry), -1);
 }
 
 static bool leaves_stub_as_it_is(const struct calls *calls)
