@@ -270,19 +270,6 @@ size_t guest_iov_writable(const struct guest_iov *iov, size_t size)
 	return done;
 }
 
-static char first_bounce_buffer[BOUNCE_SIZE] __attribute__((aligned(64)));
-static __thread void *own_bounce_buffer = first_bounce_buffer;
-
-void *bounce_buffer(void)
-{
-	return own_bounce_buffer;
-}
-
-void bounce_buffer_set(void *buffer)
-{
-	own_bounce_buffer = buffer;
-}
-
 void *guest_iov_staging(const struct guest_iov *iov)
 {
 	return iov->task ? bounce_buffer() : iov->buffer + iov->offset;

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "platform/platform.h"
+#include "sentry/task/worker.h"
 
 struct task;
 
@@ -69,11 +70,6 @@ void guest_iov_revert(struct guest_iov *iov, size_t size);
 /* How many of the next `size` bytes are mapped writable: ask before consuming a host stream. */
 size_t guest_iov_writable(const struct guest_iov *iov, size_t size);
 
-/* A buffer of the calling sentry thread's own, for bytes between a host call and a guest_iov. */
-#define BOUNCE_SIZE (128UL << 10)
-void *bounce_buffer(void);
-/* Each thread but the first is given its buffer at its start, so that no later use can fail. */
-void bounce_buffer_set(void *buffer);
 /*
  * Where to stage the next BOUNCE_SIZE bytes at most. For the sentry's own buffer, which may be the
  * bounce buffer, that is where they belong, and moving them then copies nothing.

@@ -65,12 +65,10 @@ int host_socket_watch(struct socket *socket)
 
 void host_socket_detach(struct socket *socket)
 {
-	struct host_socket *host = socket->host;
+	struct host_socket *host = take(socket->host);
 
 	if (!host)
 		return;
-	host_cork_finish(socket);
-	socket->host = NULL;
 	host_events_remove(&host->source);
 	if (host->signals)
 		host_events_stop_listening();
@@ -107,10 +105,8 @@ ssize_t host_socket_send(struct task *task, struct socket *socket, struct messag
 	if (size < 0 || (!stream && (size_t)size < wanted))
 		return -EFAULT;
 
-	struct cork_guess guess = host_cork_begin(socket, flags);
-	ssize_t sent = unlocked_host_call(send(fd->number, buffer, size, flags | guess.flags));
+	ssize_t sent = unlocked_host_call(send(fd->number, buffer, size, flags));
 
-	host_cork_end(socket, guess, sent);
 	guest_iov_revert(message->iov, size - max(sent, 0L));
 	return sent;
 }
@@ -140,7 +136,6 @@ ssize_t host_socket_receive(struct task *task, struct socket *socket, struct mes
 	scoped_host_fd struct host_fd *fd = host_fd_get(socket->host->fd);
 	int flags = (message->flags & (MSG_PEEK | MSG_OOB)) | MSG_DONTWAIT;
 
-	host_cork_finish(socket);
 	if (socket->family != AF_UNIX && message->flags & MSG_ERRQUEUE)
 		return -EAGAIN;
 	/* Of the streams, only TCP discards bytes for MSG_TRUNC. */
@@ -166,12 +161,8 @@ ssize_t host_socket_sendfile(struct socket *socket, struct host_fd *in, off_t *o
 		return -EOPNOTSUPP;
 
 	scoped_host_fd struct host_fd *fd = host_fd_get(socket->host->fd);
-	struct cork_guess guess = host_cork_begin(socket, 0);
-	ssize_t sent = unlocked_host_call(sendfile(fd->number, in->number, offset, count));
 
-	guess.flags = 0; /* this call takes none */
-	host_cork_end(socket, guess, sent);
-	return sent;
+	return unlocked_host_call(sendfile(fd->number, in->number, offset, count));
 }
 
 int host_socket_shutdown(struct task *task, struct socket *socket, unsigned directions)
@@ -260,7 +251,6 @@ int host_socket_set_option(struct socket *socket, int level, int name, const voi
 {
 	if (!socket->host || socket->host->stands_in || !is_writable(level, name))
 		return 0;
-	host_cork_finish(socket);
 	return (int)host_result(setsockopt(descriptor(socket), level, name, value, size));
 }
 

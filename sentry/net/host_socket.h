@@ -7,14 +7,12 @@
 #include "gofer/client/client.h"
 #include "gofer/socket_protocol.h"
 #include "sentry/fs/poll/host_events.h"
-#include "sentry/net/host_cork.h"
 #include "sentry/net/protocol.h"
 
 struct host_socket {
 	struct host_fd *fd;
 	struct socket *owner;
 	struct host_source source;
-	struct host_cork cork;
 	gofer_handle handle; /* while the gofer keeps a copy */
 	bool inherited;	     /* it may be a blocking one */
 	bool carries_stream; /* the socket's bytes pass through it */

@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "base/list.h"
 #include "base/lock.h"
-#include "sentry/mm/usercopy.h"
 #include "sentry/task/run.h"
 
 #ifdef PICKET_SANITIZE
@@ -46,6 +45,13 @@ struct worker *worker_self(void)
 	return self;
 }
 
+void *bounce_buffer(void)
+{
+	static char for_main_thread[BOUNCE_SIZE] __attribute__((aligned(16)));
+
+	return self ? self->bounce_buffer : for_main_thread;
+}
+
 nanoseconds worker_cpu_time(const struct worker *worker)
 {
 	return clock_read(worker->cpu_clock) - worker->cpu_time_at_start;
@@ -55,7 +61,6 @@ static void *worker_main(void *argument)
 {
 	struct worker *worker = argument;
 
-	bounce_buffer_set(worker->bounce_buffer);
 	pthread_getcpuclockid(pthread_self(), &worker->cpu_clock);
 	self = worker;
 	kernel_lock();

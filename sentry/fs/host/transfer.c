@@ -9,8 +9,6 @@ ssize_t host_transfer_in_once(int fd, struct guest_iov *to, size_t size, off_t o
 	void *buffer = bounce_buffer();
 	ssize_t got;
 
-	if (!buffer)
-		return -ENOMEM;
 	size = min(size, to->left);
 	if (offset == AT_POSITION) {
 		size = guest_iov_writable(to, size);
@@ -50,7 +48,7 @@ static ssize_t write_part(int fd, void *bytes, size_t size, off_t offset, int fl
 ssize_t host_transfer_out_once(int fd, struct guest_iov *from, size_t size, off_t offset, int flags)
 {
 	void *buffer = bounce_buffer();
-	ssize_t taken = buffer ? guest_iov_read(from, buffer, min(size, from->left)) : -ENOMEM;
+	ssize_t taken = guest_iov_read(from, buffer, min(size, from->left));
 
 	if (taken < 0)
 		return taken;

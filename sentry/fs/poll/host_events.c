@@ -14,7 +14,6 @@ static struct hash_table sources;
 static size_t listeners;
 static bool poller_watches;
 static uint64_t current_round = 1;
-static void (*before_asking)(void);
 
 static void set_poller_watching(bool watching)
 {
@@ -46,20 +45,8 @@ static void fetch(void)
 	}
 }
 
-void host_events_before_asking(void (*action)(void))
-{
-	before_asking = action;
-}
-
-static void prepare_to_ask(void)
-{
-	if (before_asking)
-		take(before_asking)();
-}
-
 void host_events_fetch(void)
 {
-	prepare_to_ask();
 	fetch();
 }
 
@@ -109,7 +96,6 @@ void host_events_remove(struct host_source *source)
 
 void host_events_listen(void)
 {
-	prepare_to_ask();
 	listeners++;
 	set_poller_watching(true);
 }

@@ -34,9 +34,6 @@ void host_events_expire(void);
 /* 0 if it is not known. */
 unsigned host_events_recall(const struct host_source *source);
 
-/* Has `action` run once, when a task next fetches or listens. It replaces any earlier one. */
-void host_events_before_asking(void (*action)(void));
-
 /* These bracket a time in which news must come by itself, such as a sleep. */
 void host_events_listen(void);
 void host_events_stop_listening(void);
