@@ -138,7 +138,7 @@ static void sizes_saturate(void **state)
 {
 	struct {
 		uint64_t count, values[];
-	} *table;
+	} * table;
 
 	assert_int_equal(size_with(table, values, 3), 32);
 	assert_int_equal(size_with(table, values, SIZE_MAX / 8), SIZE_MAX);
