@@ -33,6 +33,7 @@ enum request {
 	HALT,
 	PREEMPT,
 	FAIL_HEAP,
+	RUN_WITH_SHORTCUTS,
 	BURST, /* of calls, which changes how the two take turns */
 	EXIT,
 	REQUEST_LIMIT
@@ -52,7 +53,7 @@ static uint8_t choose(unsigned count)
 	return fuzz_take(&requests, uint8_t) % count;
 }
 
-static void run_guest(struct server *server)
+static struct platform_event run_guest(struct server *server)
 {
 	struct platform_event event;
 
@@ -63,6 +64,25 @@ static void run_guest(struct server *server)
 	if (event.kind == PLATFORM_FAULT)
 		ensure(BIT(event.fault.signo) &
 		       (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP)));
+	return event;
+}
+
+static void run_with_shortcuts(struct server *server)
+{
+	static const uint8_t content[FORECAST_CONTENT_MAX];
+	static const struct signal_action actions[SIGNAL_MAX];
+	struct signal_change changes[SIGNAL_BACKLOG_CHANGES];
+	struct forecast forecast = { choose(16) };
+
+	forecast.content_length = FORECAST_CONTENT_MAX >> choose(17);
+	platform_forecast(server->thread, &forecast, content);
+	platform_open_signals(server->thread, 0, actions);
+
+	struct forecast_use use = run_guest(server).forecast_use;
+
+	ensure(use.position <= forecast.content_length);
+	ensure(!use.reads || forecast.kinds & FORECAST_CONTENT);
+	ensure(platform_close_signals(server->thread, changes) <= ARRAY_SIZE(changes));
 }
 
 static void copy(struct platform_thread *thread, enum request request)
@@ -152,6 +172,9 @@ static void carry_out(struct server *server, enum request request)
 	case BURST:
 		for (int i = request == BURST ? choose(64) : 0; i >= 0; i--)
 			run_guest(server);
+		break;
+	case RUN_WITH_SHORTCUTS:
+		run_with_shortcuts(server);
 		break;
 	case READ:
 	case READ_STRING:

@@ -63,6 +63,12 @@ WRAPPER(int, munmap, void *address, size_t size)
 	return __real_munmap(address, size);
 }
 
+/* A channel kept for later would outlive its input. */
+WRAPPER(void, channel_recycle, struct channel_page *channel)
+{
+	channel_destroy(channel);
+}
+
 static bool is_in_channel(const void *address, size_t size)
 {
 	for (unsigned i = 0; i < channel_count; i++)
