@@ -37,6 +37,9 @@ long order_make_room(struct seccomp_thread *thread, unsigned steps, size_t data)
 {
 	size_t offset = align_up(thread->data_used, XSAVE_ALIGNMENT);
 
+	/* It keeps the grants of its last order, and would take no more. */
+	if (thread->base.halted)
+		return -ESRCH;
 	if (thread->step_count + steps > STUB_STEPS_MAX || offset + data > CHANNEL_DATA_SIZE) {
 		if (order_carry_out(thread, NULL) < 0) {
 			thread_kill(&thread->base);

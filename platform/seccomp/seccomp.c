@@ -205,7 +205,7 @@ static void seccomp_settle(struct platform_thread *base)
 static bool can_wait(struct seccomp_thread *thread, const struct platform_change *changes,
 		     size_t count)
 {
-	if (!thread->has_run || thread->base.space->thread_count > 1 ||
+	if (!thread->has_run || thread->base.halted || thread->base.space->thread_count > 1 ||
 	    thread->step_count + count > LATE_CALLS_MAX)
 		return false;
 	for (size_t i = 0; i < count; i++)

@@ -28,6 +28,7 @@ test_nothing_is_both_writable_and_executable() {
 }
 
 test_every_file_is_compiled_with_the_defences() {
+	need_release_build
 	for program in "${programs[@]}"; do
 		commands=$(readelf --string-dump=.debug_str "$program" 2>&1 | grep 'GNU C') ||
 			skip "only gcc with -g records its flags"

@@ -216,6 +216,27 @@ static void busy_guest_is_interrupted_and_halted(void **state)
 	end(&guest);
 }
 
+static void halted_thread_refuses_changes(void **state)
+{
+	struct guest guest = start_guest("\xeb\xfe"); /* jmp . */
+	struct timer timer = { .expired = interrupt_victim };
+	struct platform_change changes[STUB_STEPS_MAX];
+
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
+		changes[i] = (struct platform_change){ PLATFORM_UNMAP, 1UL << 40, PAGE_SIZE,
+						       .certain = true };
+	victim = guest.thread;
+	timer_start(&timer, deadline_after(NS_PER_MS));
+	platform_run(guest.thread, &guest.regs, &guest.event);
+
+	/* These are left for the way back, so their grants outlast the run. */
+	assert_int_equal(platform_change_mappings(guest.thread, changes, 8, NULL), 0);
+	timer.expired = halt_victim;
+	assert_int_equal(run(&guest), PLATFORM_DIED);
+	assert_true(platform_change_mappings(guest.thread, changes, ARRAY_SIZE(changes), NULL) < 0);
+	end(&guest);
+}
+
 static void interrupt_victim_often(struct timer *timer)
 {
 	platform_interrupt(victim);
@@ -367,6 +388,7 @@ static int run_group(const char *name, enum platform_kind kind)
 		cmocka_unit_test(other_entries_trap_too),
 		cmocka_unit_test(fork_copies_memory_and_vector_registers),
 		cmocka_unit_test(busy_guest_is_interrupted_and_halted),
+		cmocka_unit_test(halted_thread_refuses_changes),
 		cmocka_unit_test(interruptions_neither_lose_nor_repeat_a_call),
 		cmocka_unit_test(stub_is_out_of_the_guests_reach),
 		cmocka_unit_test(table_of_names_can_only_be_read),

@@ -5,6 +5,8 @@
 #include "runsc-compat/config/config.h"
 
 #include <assert.h>
+#include <sanitizer/lsan_interface.h>
+#include <seccomp.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -29,6 +31,20 @@ json_t *__wrap_json_load_callback(json_load_callback_t read, void *data, size_t 
 				  json_error_t *error)
 {
 	return document = __real_json_load_callback(read, data, flags, error);
+}
+
+typeof(seccomp_rule_add_array) __real_seccomp_rule_add_array, __wrap_seccomp_rule_add_array;
+
+/* libseccomp 2.5 loses some nodes of its own tree when one rule makes another needless. */
+int __wrap_seccomp_rule_add_array(scmp_filter_ctx filter, uint32_t action, int number,
+				  unsigned count, const struct scmp_arg_cmp *conditions)
+{
+	__lsan_disable();
+
+	int error = __real_seccomp_rule_add_array(filter, action, number, count, conditions);
+
+	__lsan_enable();
+	return error;
 }
 
 static void end_command(int result)
