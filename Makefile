@@ -35,7 +35,8 @@ BASE := $(call objects,$(call sources,base) jail/jail.c) $(BUILD)/obj/filters.o
 SENTRY := $(call objects,$(filter-out platform/stub/%, \
 	$(call sources,platform sentry syscalls gofer/client)) platform/stub_image.S)
 GOFER := $(call objects,$(call sources,gofer/server))
-CLI := $(call objects,$(call sources,runsc-compat))
+HOST := $(call objects,$(call sources,host))
+CLI := $(call objects,$(call sources,runsc-compat)) $(HOST)
 CLI_LIBRARIES := -Wl,--as-needed -ljansson -luring -lseccomp -lyaml
 
 .PHONY: all demo docs test clean

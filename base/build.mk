@@ -1,5 +1,6 @@
 # The stamp by which the programs of one build know each other.
-FIND_STAMPED := find base gofer jail platform runsc-compat sentry syscalls warden -name '*.[chS]'
+FIND_STAMPED := find base gofer host jail platform runsc-compat sentry syscalls warden \
+	-name '*.[chS]'
 
 $(BUILD)/obj/base/stamp.o: $(shell $(FIND_STAMPED))
 $(BUILD)/obj/base/stamp.o: COMPILE += -DSOURCE_HASH=\"$$($(FIND_STAMPED) | LC_ALL=C sort | \

@@ -7,8 +7,8 @@
 
 #include "base/cleanup.h"
 #include "base/stamp.h"
-#include "runsc-compat/arena.h"
-#include "runsc-compat/failure.h"
+#include "host/arena.h"
+#include "host/failure.h"
 
 const char *companion_path(const char *name)
 {

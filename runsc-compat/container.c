@@ -13,8 +13,8 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/hooks.h"
 #include "runsc-compat/host_process.h"
 #include "runsc-compat/options.h"

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/options.h"
 
 static struct boot_span add_bytes(struct text *text, const void *bytes, size_t size)

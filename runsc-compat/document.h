@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "runsc-compat/arena.h"
+#include "host/arena.h"
 #include "runsc-compat/json_file.h"
 
 struct node {

@@ -9,9 +9,9 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
-#include "runsc-compat/flags.h"
+#include "host/failure.h"
+#include "host/files.h"
+#include "host/flags.h"
 
 #define STANDARD_FDS 3
 #define TERMINAL_FLAGS (O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/relay.h"
 
 /* Of /proc/PID/stat, as proc(5) counts them. */

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 
 /* Parsed, a long list of small values takes twenty times the room of its text. */
 #define PARSED_SIZE_MAX (36UL << 20)

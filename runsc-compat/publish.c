@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 /* Moves `*text` past it. Returns -1 if there is none. */
 static long take_port(const char **text)

@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 int relay_open(void)
 {

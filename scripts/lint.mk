@@ -7,6 +7,7 @@ TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 lint:
 	@scripts/install-packages build lint
 	@echo clang-format && clang-format --dry-run -Werror $(C_FILES)
+	@echo includes && scripts/check-includes
 	@echo shellcheck && shellcheck --external-sources $(SCRIPTS)
 	@echo flake8 && /usr/bin/flake8 --max-line-length 100 bench tests
 	@echo mypy && /usr/bin/mypy --strict --cache-dir $(BUILD)/mypy bench/driver

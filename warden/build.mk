@@ -23,8 +23,8 @@ $(BUILD)/picket-clerk: $(CLERK) $(BUILD)/shared.a $(BUILD)/base.a
 	$(LINK) -pie -o $@ $^ $(WARDEN_LIBRARIES)
 
 # What they have in common with the command line. Each links only what it calls.
-$(BUILD)/shared.a: $(POLICY) $(filter-out %/main.o,$(CLI))
+$(BUILD)/shared.a: $(POLICY) $(HOST)
 	$(RM) $@ && $(AR) rcsTP $@ $^
 
 $(BUILD)/picket: $(POLICY)
-all: $(BUILD)/picket-clerk $(if $(wildcard warden/proxy/main.c),$(BUILD)/picket-warden)
+all: $(BUILD)/picket-clerk $(BUILD)/picket-warden

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "runsc-compat/arena.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/arena.h"
+#include "host/failure.h"
+#include "host/files.h"
 
 enum answer answer_from_word(const char *word)
 {

@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/cgroup/cgroup.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 
 /* The gofer's and the sentry's own threads, spare servers, and stubs that are made ahead. */
 #define SPARE_HOST_TASKS 128

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "warden/desk.h"
 #include "warden/event_message.h"
 

@@ -3,7 +3,7 @@
 
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/companion.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/oversight.h"
 #include "runsc-compat/relay.h"
 

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/companion.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 static bool containers;
 static struct strings runtimes, targets;

@@ -1,7 +1,7 @@
 /* The commands. Each is defined beside its code, and listed in main.c. */
 #pragma once
 
-#include "runsc-compat/flags.h"
+#include "host/flags.h"
 #include "runsc-compat/guest_stdio.h"
 #include "runsc-compat/sandbox/launch.h"
 

@@ -11,8 +11,8 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/relay.h"
 #include "runsc-compat/workspace/job.h"
 #include "runsc-compat/workspace/lifetime.h"

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/overlay/overlay.h"
 #include "runsc-compat/policy/flags.h"

@@ -11,7 +11,7 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/host_process.h"
 
 #define LANDLOCK_SIGNALS_VERSION 6

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 #define OOM_CHECK_INTERVAL NS_PER_SECOND
 #define INTERVAL_MAX (24 * 3600 * NS_PER_SECOND)

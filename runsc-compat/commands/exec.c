@@ -7,8 +7,8 @@
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/relay.h"
 
 static const char *process_file, *pid_file, *directory, *user, *ignored;

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/policy/flags.h"
 
 static const char template[] =

@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 
 static const char *path = "/etc/docker/daemon.json", *name = "picket";
 

@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 static bool all;
 

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/mcp/server.h"
 #include "runsc-compat/relay.h"
 #include "runsc-compat/workspace/settings.h"

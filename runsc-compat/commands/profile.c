@@ -4,7 +4,7 @@
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/sandbox/sentry.h"
 
 #define SECONDS_MAX 3600

@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/host_process.h"
 
 #define PROCESSES_MAX (1 << 22)

@@ -3,8 +3,8 @@
 #include <sys/prctl.h>
 
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/policy/flags.h"
 #include "runsc-compat/relay.h"

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 static const char *bundle = ".";
 static bool rootless;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/workspace/lifetime.h"
 

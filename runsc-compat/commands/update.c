@@ -2,7 +2,7 @@
 #include "base/cleanup.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 static const char *resources_file, *memory, *reservation, *swap, *pids;
 static const char *quota, *period, *shares, *cpus, *memory_nodes, *io_weight;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "runsc-compat/commands/commands.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/policy/flags.h"
 #include "warden/policy/hosts.h"
 

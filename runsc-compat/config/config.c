@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/hooks.h"
 
 static void check_version(struct node node)

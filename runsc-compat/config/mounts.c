@@ -7,8 +7,8 @@
 #include <sys/sysmacros.h>
 
 #include "runsc-compat/config/config.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/options.h"
 
 #define MOUNTS_MAX 4096

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "runsc-compat/config/config.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 const struct named_value namespace_names[] = {
 	{ "pid", CLONE_NEWPID },       { "network", CLONE_NEWNET }, { "mount", CLONE_NEWNS },

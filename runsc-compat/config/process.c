@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "runsc-compat/config/config.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 #define NAMED(constant)             \
 	{                           \

@@ -9,8 +9,8 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/config/config.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 
 #define SYSCALL_ARGUMENTS 6
 #define CONDITIONS_MAX 64

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "runsc-compat/do/do.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "warden/policy/load.h"
 
 #define ROOT_CAPABILITIES                                                             \

@@ -4,8 +4,8 @@
 #include <sys/mount.h>
 
 #include "runsc-compat/do/do.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "warden/policy/load.h"
 
 static const struct mount_config internal_mounts[] = {

@@ -1,8 +1,8 @@
 /* The tools that run a command in the sandbox. */
 #include <string.h>
 
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/mcp/tool.h"
 #include "runsc-compat/publish.h"
 #include "runsc-compat/workspace/job.h"

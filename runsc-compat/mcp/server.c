@@ -14,8 +14,8 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 
 #define WORKERS_MAX 32
 #define CHUNK_SIZE 65536

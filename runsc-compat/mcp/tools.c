@@ -1,7 +1,7 @@
 /* Describing tools, and checking a call against the description. */
 #include <string.h>
 
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/mcp/tool.h"
 #include "runsc-compat/workspace/capture.h"
 

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/mcp/tool.h"
 #include "runsc-compat/overlay/overlay.h"
 

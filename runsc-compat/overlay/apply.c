@@ -12,7 +12,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/overlay/changes.h"
 #include "warden/policy/policy.h"
 

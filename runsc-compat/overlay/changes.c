@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/list.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/overlay/overlay.h"
 #include "runsc-compat/workspace/capture.h"
 

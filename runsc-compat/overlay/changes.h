@@ -1,7 +1,7 @@
 /* How the guest's view of a project differs from the host's. */
 #pragma once
 
-#include "runsc-compat/arena.h"
+#include "host/arena.h"
 #include "runsc-compat/overlay/store.h"
 
 struct policy;

@@ -1,8 +1,8 @@
 /* diff, apply and discard: reviewing what a sandbox with --overlay has written, and settling it. */
 #include <stdio.h>
 
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/overlay/changes.h"
 #include "runsc-compat/overlay/overlay.h"
 #include "runsc-compat/workspace/lifetime.h"

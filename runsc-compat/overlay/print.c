@@ -9,7 +9,7 @@
 #include <wctype.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/overlay/changes.h"
 
 /* Not from PATH, which may lead into a project. */

@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/overlay/overlay.h"
 #include "runsc-compat/workspace/record.h"
 

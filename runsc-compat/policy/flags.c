@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/options.h"
 
 #define SETTINGS_MAX 24

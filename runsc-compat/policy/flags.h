@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runsc-compat/config/config.h"
-#include "runsc-compat/flags.h"
+#include "host/flags.h"
 #include "warden/policy/load.h"
 
 /* Adds a flag for each setting, and gives how many. Each `text` is NULL until it is given. */

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/policy/flags.h"
 #include "warden/policy/hosts.h"
 

@@ -17,8 +17,8 @@
 
 #include "base/cleanup.h"
 #include "gofer/server/server.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 
 #define LINKS_MAX 40
 #define INERT (MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC)

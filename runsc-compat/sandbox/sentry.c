@@ -11,9 +11,9 @@
 #include "base/stamp.h"
 #include "gofer/protocol.h"
 #include "runsc-compat/companion.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/relay.h"
-#include "runsc-compat/sandbox/privileges.h"
+#include "host/privileges.h"
 #include "runsc-compat/sandbox/rootfs.h"
 
 #define PROGRAM "picket-sentry"

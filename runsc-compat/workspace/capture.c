@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "runsc-compat/arena.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/arena.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/relay.h"
 
 #define CHUNK_SIZE 65536

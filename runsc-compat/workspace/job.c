@@ -9,7 +9,7 @@
 
 #include "base/cleanup.h"
 #include "runsc-compat/control.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/relay.h"
 
 #define RESULT_VERSION 1

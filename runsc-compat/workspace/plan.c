@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 #include "runsc-compat/do/do.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/overlay/overlay.h"
 #include "runsc-compat/policy/flags.h"

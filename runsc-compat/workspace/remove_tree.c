@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/workspace/record.h"
 
 DEFINE_CLEANUP(DIR, closedir)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "runsc-compat/policy/flags.h"
 
 #define MEMORY_MIN (16L << 20)

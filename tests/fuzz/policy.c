@@ -7,7 +7,7 @@
 #include <limits.h>
 
 #include "base/log.h"
-#include "runsc-compat/files.h"
+#include "host/files.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/fuzz/support/scratch.h"
 #include "warden/policy/hosts.h"

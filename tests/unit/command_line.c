@@ -7,9 +7,9 @@
 #undef fail /* the command line has its own */
 
 #include "runsc-compat/cgroup/cgroup.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
-#include "runsc-compat/flags.h"
+#include "host/failure.h"
+#include "host/files.h"
+#include "host/flags.h"
 
 static void assert_failed_with(const char *message)
 {

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "runsc-compat/files.h"
+#include "host/files.h"
 #include "warden/clerk/record.h"
 
 /* It starts in the root directory, since the project's is the guest's to fill. */

@@ -4,9 +4,9 @@
 #include <openssl/pem.h>
 #include <string.h>
 
-#include "runsc-compat/arena.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/arena.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "warden/desk.h"
 
 #define SIGNATURE_SIZE 64

@@ -9,8 +9,8 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/flags.h"
+#include "host/failure.h"
+#include "host/flags.h"
 #include "warden/clerk/prompt.h"
 #include "warden/clerk/question.h"
 #include "warden/clerk/record.h"

@@ -17,7 +17,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "runsc-compat/files.h"
+#include "host/files.h"
 
 #define CODE_LEAST 1000
 #define CODE_COUNT 9000

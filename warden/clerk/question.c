@@ -11,7 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "warden/clerk/approver.h"
 #include "warden/clerk/prompt.h"
 #include "warden/clerk/record.h"

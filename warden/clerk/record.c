@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "runsc-compat/arena.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/arena.h"
+#include "host/failure.h"
+#include "host/files.h"
 #include "warden/clerk/audit_line.h"
 #include "warden/desk.h"
 

@@ -3,7 +3,7 @@
 #include <openssl/pem.h>
 #include <string.h>
 
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "warden/clerk/audit_line.h"
 #include "warden/desk.h"
 

@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
-#include "runsc-compat/files.h"
+#include "host/failure.h"
+#include "host/files.h"
 
 #define CONFIGURATION_MAX (16 << 10)
 #define TIMEOUT_MS 2000

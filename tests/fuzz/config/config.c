@@ -12,7 +12,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "runsc-compat/description.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 #include "tests/fuzz/config/samples.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/fuzz/support/scratch.h"

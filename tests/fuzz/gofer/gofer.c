@@ -10,7 +10,7 @@
 #include "gofer/server/net.h"
 #include "gofer/server/node.h"
 #include "gofer/server/socket.h"
-#include "runsc-compat/sandbox/privileges.h"
+#include "host/privileges.h"
 #include "tests/fuzz/gofer/lane.h"
 #include "tests/fuzz/gofer/message.h"
 #include "tests/fuzz/gofer/tree.h"

@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "runsc-compat/files.h"
+#include "host/files.h"
 
 void scratch_require(void)
 {

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/log.h"
-#include "runsc-compat/files.h"
+#include "host/files.h"
 #include "tests/fuzz/warden/world.h"
 #include "warden/clerk/audit_line.h"
 #include "warden/clerk/question.h"

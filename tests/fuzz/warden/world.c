@@ -9,7 +9,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "runsc-compat/files.h"
+#include "host/files.h"
 #include "tests/fuzz/support/scratch.h"
 #include "warden/policy/load.h"
 #include "warden/proxy/current_policy.h"

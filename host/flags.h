@@ -1,7 +1,7 @@
 /* Command-line flags, by table. As in Go, -name is --name, and a switch takes =true or =false. */
 #pragma once
 
-#include "runsc-compat/arena.h"
+#include "host/arena.h"
 
 #define FLAGS_MAX 64
 

@@ -1,11 +1,11 @@
-#include "runsc-compat/arena.h"
+#include "host/arena.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 struct block {
 	struct block *next;

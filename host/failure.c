@@ -1,4 +1,4 @@
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 #include <ctype.h>
 #include <errno.h>

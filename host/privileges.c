@@ -1,4 +1,4 @@
-#include "runsc-compat/sandbox/privileges.h"
+#include "host/privileges.h"
 
 #include <linux/capability.h>
 #include <linux/landlock.h>
@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 /* Newer than Debian 12's headers. Scopes came with version 6 of Landlock. */
 #define LANDLOCK_SCOPES_VERSION 6

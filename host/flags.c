@@ -1,4 +1,4 @@
-#include "runsc-compat/flags.h"
+#include "host/flags.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "runsc-compat/failure.h"
+#include "host/failure.h"
 
 enum {
 	FIRST_CODE = 256, /* what getopt returns for flags[0], clear of every letter */

@@ -1,4 +1,4 @@
-/* Giving up what the gofer and the sentry do not need. Functions return 0 or -1. */
+/* Giving up what the gofer, the warden and the sentry do not need. Functions return 0 or -1. */
 #pragma once
 
 #include "base/compiler.h"

@@ -1,4 +1,4 @@
-#include "runsc-compat/files.h"
+#include "host/files.h"
 
 #include <fcntl.h>
 #include <limits.h>
