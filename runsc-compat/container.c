@@ -12,9 +12,9 @@
 #include <time.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/control.h"
 #include "runsc-compat/hooks.h"
 #include "runsc-compat/host_process.h"
 #include "runsc-compat/options.h"

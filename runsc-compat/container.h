@@ -70,6 +70,5 @@ int container_start(const struct container *container);
 int container_wait(const struct container *container);
 /* Sends SIGKILL to all of it, and does not wait. */
 int container_kill(const struct container *container);
-/* Kills it, waits for all its processes, removes its cgroup and record, and runs the poststop
- * hooks. */
+/* Kills it, awaits all its processes, removes its cgroup and record, and runs poststop hooks. */
 int container_destroy(struct container *container);

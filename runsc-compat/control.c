@@ -6,8 +6,8 @@
 #include <sys/un.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/description.h"
 #include "host/failure.h"
+#include "runsc-compat/description.h"
 
 /* Goes through /proc, because a state directory's path may be too long for a socket's address. */
 static int control_socket(const char *state_directory, bool listening)

@@ -147,8 +147,7 @@ struct strings node_strings(struct node array)
 	return list;
 }
 
-/* See json_file_parse(). What is too large for a double to hold exactly can only mean "no limit".
- */
+/* See json_file_parse(). A number too large for a double to hold exactly means "no limit". */
 static bool is_whole_real(struct node node)
 {
 	double number = json_real_value(node.value);

@@ -8,10 +8,10 @@
 #include <sys/un.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
 #include "host/files.h"
 #include "host/flags.h"
+#include "runsc-compat/control.h"
 
 #define STANDARD_FDS 3
 #define TERMINAL_FLAGS (O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)

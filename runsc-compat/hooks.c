@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/control.h"
 #include "runsc-compat/host_process.h"
 
 const struct named_value hook_names[] = {

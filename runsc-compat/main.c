@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/overlay/overlay.h"
 #include "runsc-compat/policy/flags.h"

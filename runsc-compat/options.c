@@ -7,10 +7,10 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "gofer/server/net.h"
-#include "runsc-compat/document.h"
 #include "host/failure.h"
 #include "host/files.h"
 #include "host/flags.h"
+#include "runsc-compat/document.h"
 #include "runsc-compat/workspace/record.h"
 
 struct options options = { .log_fd = -1, .debug_log_fd = -1 };

@@ -9,9 +9,9 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "runsc-compat/companion.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/companion.h"
 #include "runsc-compat/options.h"
 #include "warden/event_message.h"
 #include "warden/placeholder.h"
@@ -120,8 +120,7 @@ static int describe_clerk(const struct clerk_request *request, struct strings *a
 	return failure_status();
 }
 
-/* Whoever reads our output must see its end when the guest's ends, so the clerk holds none of it.
- */
+/* A reader of our output must see it end with the guest's, so the clerk holds none of it. */
 static _Noreturn void become_clerk(const struct clerk_request *request,
 				   const struct strings *arguments, int events)
 {

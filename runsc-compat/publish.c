@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
+#include "runsc-compat/control.h"
 
 /* Moves `*text` past it. Returns -1 if there is none. */
 static long take_port(const char **text)

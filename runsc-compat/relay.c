@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
+#include "runsc-compat/control.h"
 
 int relay_open(void)
 {

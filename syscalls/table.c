@@ -109,8 +109,7 @@ static void carry_out(struct task *task)
 				       regs->r10, regs->r8,  regs->r9 };
 	long result = call(task, regs->orig_rax, arguments);
 
-	/* A change on the host overtook a cached path. The call did nothing, and the cache now
-	 * knows. */
+	/* A host change overtook a cached path. The call did nothing, and the cache now knows. */
 	for (int i = 0;
 	     unlikely(result == -ESTALE) && (long)regs->orig_rax >= 0 && i < STALE_RETRIES; i++)
 		result = call(task, regs->orig_rax, arguments);

@@ -6,8 +6,7 @@
 
 #include "warden/event.h"
 
-/* Where the clerk finds its descriptors. On the first it says "" once it is ready, or what is
- * wrong. */
+/* Where the clerk finds its descriptors. On the first it says "" once ready, or what is wrong. */
 #define CLERK_EVENTS_FD 3
 #define CLERK_JOURNAL_FD 4
 

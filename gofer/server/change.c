@@ -215,8 +215,7 @@ static long serve_rename(struct gofer_exchange *exchange)
 		flags & RENAME_EXCHANGE ? -1 : hold_victim(&to.place, request->flags);
 
 	error = rename_judged(&from, &to, flags);
-	/* Renaming a file onto itself does nothing, and a pin would take it out from under its
-	 * rules. */
+	/* Renaming a file onto itself does nothing, and a pin would take it from its rules. */
 	if (!error && victim >= 0 && is_still_named(&from))
 		close(take_fd(&victim));
 	guard_unlock_names();

@@ -11,9 +11,9 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "runsc-compat/cgroup/systemd.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/cgroup/systemd.h"
 #include "runsc-compat/options.h"
 
 #define SETTLE_TIME (5 * NS_PER_SECOND)

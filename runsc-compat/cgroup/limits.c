@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/cgroup/cgroup.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/cgroup/cgroup.h"
 
 /* The gofer's and the sentry's own threads, spare servers, and stubs that are made ahead. */
 #define SPARE_HOST_TASKS 128

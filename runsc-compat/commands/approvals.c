@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 #include "warden/desk.h"
 #include "warden/event_message.h"
 

@@ -1,9 +1,9 @@
 /* audit: checking and reading an audit log, which picket-clerk does. */
 #include <unistd.h>
 
+#include "host/failure.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/companion.h"
-#include "host/failure.h"
 #include "runsc-compat/oversight.h"
 #include "runsc-compat/relay.h"
 

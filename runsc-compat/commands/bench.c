@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
+#include "host/failure.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/companion.h"
-#include "host/failure.h"
 
 static bool containers;
 static struct strings runtimes, targets;
@@ -44,8 +44,7 @@ static int pass_flag(struct strings *arguments, const struct flag *flag)
 static int run_bench(char **operands)
 {
 	scoped_free char *picket = realpath("/proc/self/exe", NULL);
-	/* Isolated from the user's Python settings, and leaving no bytecode where it is installed.
-	 */
+	/* Isolated from the user's Python settings, and leaving no bytecode behind. */
 	const char *start[] = { "python3", "-IB", companion_path("picket-bench"), picket };
 	struct strings arguments = { 0 };
 

@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/commands/commands.h"
 #include "runsc-compat/relay.h"
 #include "runsc-compat/workspace/job.h"
 #include "runsc-compat/workspace/lifetime.h"

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
+#include "host/failure.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "host/failure.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/overlay/overlay.h"
 #include "runsc-compat/policy/flags.h"

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 #include "runsc-compat/host_process.h"
 
 #define LANDLOCK_SIGNALS_VERSION 6

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 
 #define OOM_CHECK_INTERVAL NS_PER_SECOND
 #define INTERVAL_MAX (24 * 3600 * NS_PER_SECOND)

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/commands/commands.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/commands/commands.h"
+#include "runsc-compat/control.h"
 #include "runsc-compat/relay.h"
 
 static const char *process_file, *pid_file, *directory, *user, *ignored;

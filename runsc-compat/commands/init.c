@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 #include "runsc-compat/policy/flags.h"
 
 static const char template[] =

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/commands/commands.h"
 
 static const char *path = "/etc/docker/daemon.json", *name = "picket";
 

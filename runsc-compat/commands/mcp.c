@@ -2,8 +2,8 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 #include "runsc-compat/mcp/server.h"
 #include "runsc-compat/relay.h"
 #include "runsc-compat/workspace/settings.h"

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "host/failure.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "host/failure.h"
 #include "runsc-compat/sandbox/sentry.h"
 
 #define SECONDS_MAX 3600

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "host/failure.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "host/failure.h"
 #include "runsc-compat/host_process.h"
 
 #define PROCESSES_MAX (1 << 22)

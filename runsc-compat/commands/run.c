@@ -2,9 +2,9 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/commands/commands.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/policy/flags.h"
 #include "runsc-compat/relay.h"

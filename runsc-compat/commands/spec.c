@@ -1,8 +1,8 @@
 /* spec: a config.json to start from. */
 #include <unistd.h>
 
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 
 static const char *bundle = ".";
 static bool rootless;

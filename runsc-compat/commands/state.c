@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/workspace/lifetime.h"
 

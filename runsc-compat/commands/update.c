@@ -1,8 +1,8 @@
 /* update: new limits for a container that runs. */
 #include "base/cleanup.h"
+#include "host/failure.h"
 #include "runsc-compat/commands/commands.h"
 #include "runsc-compat/control.h"
-#include "host/failure.h"
 
 static const char *resources_file, *memory, *reservation, *swap, *pids;
 static const char *quota, *period, *shares, *cpus, *memory_nodes, *io_weight;

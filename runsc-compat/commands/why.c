@@ -1,8 +1,8 @@
 /* why: which rule decides about a path or a host. It asks no resolver and connects to nothing. */
 #include <string.h>
 
-#include "runsc-compat/commands/commands.h"
 #include "host/failure.h"
+#include "runsc-compat/commands/commands.h"
 #include "runsc-compat/policy/flags.h"
 #include "warden/policy/hosts.h"
 

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "runsc-compat/config/config.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/config/config.h"
 #include "runsc-compat/options.h"
 
 #define MOUNTS_MAX 4096

@@ -2,8 +2,8 @@
 #include <sched.h>
 
 #include "base/text.h"
-#include "runsc-compat/config/config.h"
 #include "host/failure.h"
+#include "runsc-compat/config/config.h"
 
 const struct named_value namespace_names[] = {
 	{ "pid", CLONE_NEWPID },       { "network", CLONE_NEWNET }, { "mount", CLONE_NEWNS },
@@ -59,8 +59,7 @@ int config_read_namespaces(struct node platform, struct namespaces_config *names
 				 "asks for a shared pid namespace, but each sandbox has its own "
 				 "kernel; give the container a pid namespace of its own");
 
-	/* The gofer always has its own mounts. The guest sees no host cgroup, and the host's time.
-	 */
+	/* The gofer always has its own mounts. The guest has the host's time, not its cgroups. */
 	namespaces->created =
 		(namespaces->created | CLONE_NEWNS) & ~(CLONE_NEWCGROUP | CLONE_NEWTIME);
 

@@ -6,8 +6,8 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "runsc-compat/config/config.h"
 #include "host/failure.h"
+#include "runsc-compat/config/config.h"
 
 #define NAMED(constant)             \
 	{                           \

@@ -1,6 +1,6 @@
 /* The "resources" object, of a config.json or of `picket update`. */
-#include "runsc-compat/config/config.h"
 #include "host/failure.h"
+#include "runsc-compat/config/config.h"
 
 #define DEFAULT_CPU_PERIOD_US 100000
 

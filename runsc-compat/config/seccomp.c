@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/config/config.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/config/config.h"
 
 #define SYSCALL_ARGUMENTS 6
 #define CONDITIONS_MAX 64
@@ -131,8 +131,7 @@ static bool is_simple(const struct scmp_arg_cmp *condition)
 	       (condition->datum_a | condition->datum_b) <= UINT32_MAX;
 }
 
-/* The time grows with the square of a rule's conditions, and the cube of all that are not simple.
- */
+/* The time grows with the square of a rule's conditions, and the cube of all complex ones. */
 static size_t weigh(const struct rule *rule)
 {
 	size_t weight = rule->alternatives ? 2 * rule->count : 1 + rule->count * rule->count;

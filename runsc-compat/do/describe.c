@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "runsc-compat/do/do.h"
 #include "host/failure.h"
+#include "runsc-compat/do/do.h"
 #include "warden/policy/load.h"
 
 #define ROOT_CAPABILITIES                                                             \

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/mount.h>
 
-#include "runsc-compat/do/do.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/do/do.h"
 #include "warden/policy/load.h"
 
 static const struct mount_config internal_mounts[] = {

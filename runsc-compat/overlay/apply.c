@@ -81,8 +81,7 @@ static void screen(const struct store *store, struct change *change, const struc
 	}
 }
 
-/* From here on, functions give 0, or -1 and errno. ESTALE means that the host has just changed it.
- */
+/* From here on, functions give 0, or -1 and errno. ESTALE means that the host just changed it. */
 
 static int check_unchanged(int parent, const struct change *change)
 {

@@ -1,8 +1,8 @@
 /* The policy on the command line. Functions record a failure and give NULL or -1. */
 #pragma once
 
-#include "runsc-compat/config/config.h"
 #include "host/flags.h"
+#include "runsc-compat/config/config.h"
 #include "warden/policy/load.h"
 
 /* Adds a flag for each setting, and gives how many. Each `text` is NULL until it is given. */

@@ -8,9 +8,9 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/control.h"
 #include "runsc-compat/hooks.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/sandbox/sentry.h"

@@ -9,9 +9,9 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/control.h"
 #include "runsc-compat/host_process.h"
 #include "runsc-compat/sandbox/launch.h"
 

@@ -10,10 +10,10 @@
 #include "base/cleanup.h"
 #include "base/stamp.h"
 #include "gofer/protocol.h"
-#include "runsc-compat/companion.h"
 #include "host/failure.h"
-#include "runsc-compat/relay.h"
 #include "host/privileges.h"
+#include "runsc-compat/companion.h"
+#include "runsc-compat/relay.h"
 #include "runsc-compat/sandbox/rootfs.h"
 
 #define PROGRAM "picket-sentry"

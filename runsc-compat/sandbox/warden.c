@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/companion.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/companion.h"
+#include "runsc-compat/control.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/relay.h"
 #include "warden/policy/policy.h"

@@ -8,8 +8,8 @@
 #include <sys/signalfd.h>
 
 #include "base/cleanup.h"
-#include "runsc-compat/control.h"
 #include "host/failure.h"
+#include "runsc-compat/control.h"
 #include "runsc-compat/relay.h"
 
 #define RESULT_VERSION 1

@@ -5,9 +5,9 @@
 #include <sys/mount.h>
 
 #include "base/log.h"
-#include "runsc-compat/do/do.h"
 #include "host/failure.h"
 #include "host/files.h"
+#include "runsc-compat/do/do.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/overlay/overlay.h"
 #include "runsc-compat/policy/flags.h"

@@ -166,8 +166,7 @@ struct boot_sandbox {
 	struct boot_process process;
 	struct boot_options options;
 	struct boot_limits limits;
-	uint32_t idle_seconds; /* it ends after this long with no CONTROL_EXEC process; 0 for never
-				*/
+	uint32_t idle_seconds; /* it ends after this long with no CONTROL_EXEC process, if not 0 */
 	struct boot_span mounts;  /* of boot_mount; the first is the root */
 	struct boot_span devices; /* of boot_device */
 	struct boot_span masked_paths, read_only_paths;

@@ -200,7 +200,6 @@ int vfs_rename(struct task *task, int old_dirfd, const char *old_name, int new_d
 		return error;
 	from.trailing_slash = false;
 	error = name_create(&from, &(struct inode_request){ .mode = S_IFCHR }, NULL);
-	/* The name is still taken if both were links to one file, and then nothing was to be done.
-	 */
+	/* The name is still taken if both were links to one file, and then nothing was done. */
 	return error == -EEXIST ? 0 : error;
 }

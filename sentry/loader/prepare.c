@@ -12,8 +12,7 @@
 #define BLANKS " \t"
 #define STRINGS_LIMIT_MIN (32 * PAGE_SIZE)
 #define STRINGS_LIMIT_MAX (6UL << 20)
-/* An exec may wait while it holds its strings. A small one is never refused for the others' sake.
- */
+/* An exec may wait while it holds its strings. A small one is never refused because of others. */
 #define STRINGS_TOTAL_MAX (128UL << 20)
 #define STRINGS_ASSURED (16UL << 10)
 
@@ -92,8 +91,7 @@ static void add_all_but_first(struct string_list *list, const struct string_list
 	list->count += from->count - 1;
 }
 
-/* Makes the script's interpreter the program. `script` is the name by which the script was found.
- */
+/* Makes the script's interpreter the program. `script` is the name by which it was found. */
 static int follow_script(struct task *task, struct program *program, char *line, const char *script)
 {
 	struct string_list arguments = { 0 };

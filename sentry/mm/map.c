@@ -218,8 +218,7 @@ static int plan_mapping(struct task *task, struct plan *plan, const struct map_r
 	return plan->vma ? table_isolate(mm, start, shape->end) : -ENOMEM;
 }
 
-/* The host may refuse a file for reasons of its own, such as a noexec mount, but not only at times.
- */
+/* The host may refuse a file for its own reasons, such as a noexec mount, but then always does. */
 static int rights_to_prove(const struct vma *shape)
 {
 	return PROT_READ | (shape->prot & (shape->flags & VMA_SHARED ? PROT_ALL : PROT_EXEC));

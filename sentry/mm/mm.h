@@ -168,8 +168,7 @@ struct memory_key {
 	uint64_t offset;
 };
 
-/* For a futex without FUTEX_PRIVATE_FLAG. In a private mapping, gives { mm, address }. 0 or
- * -EFAULT. */
+/* For a futex without FUTEX_PRIVATE_FLAG; { mm, address } in a private mapping. 0 or -EFAULT. */
 int mm_key(struct mm *mm, guest_addr address, struct memory_key *key);
 
 /* The text of /proc/PID/maps or, with `details`, which may block, of smaps, as `reader` sees it. */

@@ -211,8 +211,7 @@ void patch_adopt(struct mm *mm, const struct code_copy *copy, const struct vma *
 	}
 }
 
-/* Gives a free slot within reach, or 0. Slots are used in order, so the newest in a page is its
- * last. */
+/* Gives a free slot within reach, or 0. Slots are used in order, so a page's newest is last. */
 static guest_addr place_trampoline(struct task *task, const struct patch_table *table,
 				   guest_addr site)
 {

@@ -82,8 +82,7 @@ struct tcp_socket *tcp_new_served(struct tcp_socket *listener);
 /* Makes it as it was after bind(). */
 void tcp_disconnect(struct tcp_socket *self, bool reset);
 
-/* May block. A socket gets its host part only when it needs one, and again after a disconnection.
- */
+/* May block. A socket gets its host part only when it needs one, and again after disconnecting. */
 int tcp_need_host_socket(struct task *task, struct tcp_socket *self);
 /* Learns what the host made of a request for any port. */
 void tcp_hold_host_port(struct tcp_socket *self);

@@ -26,8 +26,7 @@ static void warden_answered(struct egress_wait *wait, int fd)
 	struct tcp_socket *self = container_of(wait, struct tcp_socket, egress);
 	int error = fd < 0 ? fd : tcp_carry_on_host(self, fd, true);
 
-	/* To the guest, a port of the host's that is kept from it is one on which nobody listens.
-	 */
+	/* To the guest, a host port that is kept from it is one on which nobody listens. */
 	if (error == -EACCES && endpoint_is_own(&self->inet.remote))
 		error = -ECONNREFUSED;
 	if (error) {

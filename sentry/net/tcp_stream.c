@@ -8,8 +8,7 @@
 
 /* What Linux's tuning makes of a loopback connection's send buffer. */
 #define TUNED_SEND_BUFFER (2560UL << 10)
-/* An empty queue keeps its memory only if it is this small, and asks for no more when memory is
- * short. */
+/* An empty queue keeps its memory only if this small, and asks for no more in a shortage. */
 #define SMALL_QUEUE 4096UL
 /* A ring grows by doubling, so it may take this many times what it holds. */
 #define RING_SLACK 2

@@ -75,8 +75,7 @@ static inline bool unix_may_send(const struct unix_socket *from, const struct un
 	return !to->peer || to->peer == from;
 }
 
-/* All three may block. Lets strangers reach a new socket file. True if it may have been replaced.
- */
+/* All three may block. Lets strangers reach a new socket file. True if perhaps replaced. */
 bool unix_bridge_offer(struct task *task, struct socket *socket, const struct path *path);
 /* For a socket file to which no guest is bound. */
 int unix_bridge_connect(struct task *task, struct unix_socket *self, const struct path *path);

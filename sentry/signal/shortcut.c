@@ -22,8 +22,7 @@ void signal_shortcut_offer(struct task *task)
 
 	if (signals->calls < CALLS_BEFORE_OFFERING)
 		return;
-	/* A guest can write the backlog itself, which must not get it round a filter or a tracer.
-	 */
+	/* A guest can write the backlog, which must not get it round a filter or a tracer. */
 	if (!(task->shortcuts & SHORTCUT_SIGNALS) || task != task->process->leader ||
 	    task->process->thread_count > 1 || actions->ref.count > 1 || signal_all_pending(task)) {
 		signals->actions_shown = false;

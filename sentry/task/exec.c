@@ -135,8 +135,7 @@ int task_exec_program(struct task *task, struct program *program)
 {
 	struct exec_identity identity = { 0 };
 
-	/* Linux spares programs an empty argv, which too many of them mistake for something else.
-	 */
+	/* Linux spares programs an empty argv, which too many mistake for something else. */
 	if (!program->arguments.count)
 		string_list_add(&program->arguments, "", 0);
 	if (program->arguments.text.failed || program->environment.text.failed)
@@ -152,8 +151,7 @@ int task_exec_program(struct task *task, struct program *program)
 	return error;
 }
 
-/* Pointers are fetched up to the end of their page at a time, since each fetch may be a host call.
- */
+/* Pointers are fetched up to the end of a page at a time, since each fetch may be a host call. */
 struct vector_reader {
 	guest_addr next;
 	size_t count, index;

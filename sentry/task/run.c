@@ -100,8 +100,7 @@ static void serve(void *argument)
 			run_until_event(task);
 			continue;
 		}
-		/* A handler's frame, or whoever looks at a stopped task, needs the last call
-		 * finished. */
+		/* A handler's frame, or a look at a stopped task, needs the last call done. */
 		platform_settle(task->thread);
 		signal_deliver(task);
 	}

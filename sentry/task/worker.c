@@ -1,5 +1,4 @@
-/* The sentry's threads. A few stay when their work is done, since making one costs more than a
- * syscall. */
+/* The sentry's threads. A few stay when idle, since making one costs more than a syscall. */
 #include "sentry/task/worker.h"
 
 #include <malloc.h>

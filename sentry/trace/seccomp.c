@@ -11,8 +11,7 @@
 #include "sentry/trace/intercept.h"
 #include "sentry/trace/ptrace.h"
 
-/* Linux's limit on the instructions that one syscall may run, where each filter costs a few more.
- */
+/* Linux's limit on the instructions that one syscall may run. Each filter costs a few more. */
 #define CHAIN_COST_MAX 32768
 #define FILTER_OVERHEAD 4
 /* For the whole sandbox: 32 MiB of instructions. */

@@ -94,8 +94,7 @@ void do_write(void)
 	CALL(write, "dpl", any_fd(), any_data(), any_size());
 }
 
-/* Which devices and event files take a vector whole, or any flag, changes from release to release.
- */
+/* Which devices and event files take a vector whole, or any flag, changes between releases. */
 void do_vectored(void)
 {
 	int fd = any_fd();

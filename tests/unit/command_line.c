@@ -6,10 +6,10 @@
 #include <cmocka.h>
 #undef fail /* the command line has its own */
 
-#include "runsc-compat/cgroup/cgroup.h"
 #include "host/failure.h"
 #include "host/files.h"
 #include "host/flags.h"
+#include "runsc-compat/cgroup/cgroup.h"
 
 static void assert_failed_with(const char *message)
 {

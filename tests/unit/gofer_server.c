@@ -208,8 +208,7 @@ static void a_long_listing_comes_in_pieces(void **state)
 	assert_int_equal(count, FILES);
 }
 
-/* sysfs stands in for a remote file system, whose listings go through io_uring where there is one.
- */
+/* sysfs stands in for a remote file system, whose listings use io_uring where there is one. */
 static void a_listing_that_is_not_local_has_its_attributes(void **state)
 {
 	static uint64_t reply[GOFER_DATA_MAX / sizeof(uint64_t)];

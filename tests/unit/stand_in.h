@@ -1,5 +1,4 @@
-/* A stand-in for the sentry, and a real gofer for it to talk to: jailed, and short of descriptors.
- */
+/* A stand-in for the sentry, and a real gofer to talk to: jailed, and short of descriptors. */
 #pragma once
 
 #include <setjmp.h>

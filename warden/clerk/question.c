@@ -19,8 +19,7 @@
 
 #define OPEN_QUESTIONS_MAX 64
 #define REMEMBERED_MAX 65536
-/* How often a question looks at whether the terminal is free, or another's answer has settled it.
- */
+/* How often a question checks whether the terminal is free, or another's answer has settled it. */
 #define GLANCE_MS 100
 #define CALLER_PATIENCE_SECONDS 2
 

@@ -11,10 +11,10 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "jail/jail.h"
-#include "host/reply.h"
 #include "host/failure.h"
 #include "host/privileges.h"
+#include "host/reply.h"
+#include "jail/jail.h"
 #include "warden/event.h"
 #include "warden/protocol.h"
 #include "warden/proxy/current_policy.h"

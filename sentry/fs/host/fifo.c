@@ -37,8 +37,7 @@ static bool has_had_writer(int fd)
 {
 	struct pollfd entry = { fd, POLLIN };
 
-	/* An empty FIFO reads as ended only with no writer. Data is not lost by a read that faults.
-	 */
+	/* An empty FIFO reads as ended only with no writer. A read that faults loses no data. */
 	return syscall(SYS_read, fd, NULL, 1) != 0 || poll(&entry, 1, 0) > 0;
 }
 

@@ -16,6 +16,5 @@ int host_exec_permitted(struct file *file, const struct text *arguments);
 
 /* May block. Counts bytes that are about to be written to the host. Returns 0 or -EDQUOT. */
 int host_charge(uint64_t bytes);
-/* The same for `size` bytes at `offset`, and for the hole before them, which a mapping could fill.
- */
+/* The same for `size` bytes at `offset`, and the hole before them, which a mapping could fill. */
 int host_charge_growth(struct task *task, struct dentry *dentry, off_t offset, size_t size);

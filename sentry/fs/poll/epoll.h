@@ -16,10 +16,7 @@ bool file_is_epoll(const struct file *file);
 int epoll_control(struct file *file, int operation, struct file *target, int fd,
 		  struct epoll_event event);
 
-/*
- * May block, unless the deadline is 0. Stores up to `capacity` events at `to`. Returns how many, or
- * -errno.
- */
+/* May block, unless the deadline is 0. Gives the count of events stored at `to`, or -errno. */
 int epoll_collect(struct task *task, struct file *file, guest_addr to, int capacity,
 		  nanoseconds deadline);
 

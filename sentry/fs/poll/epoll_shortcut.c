@@ -23,8 +23,7 @@ static struct file *epoll_at(const struct task *task, int fd)
 	return file && file_is_epoll(file) ? file : NULL;
 }
 
-/* A guest can write the backlog itself, which must not get it round a seccomp filter or a tracer.
- */
+/* A guest can write the backlog itself, which must not get it round a filter or a tracer. */
 static bool is_allowed(const struct task *task)
 {
 	return task->shortcuts & SHORTCUT_EPOLL && task->files->ref.count == 1;

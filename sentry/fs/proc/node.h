@@ -18,8 +18,7 @@ struct proc_node {
 	int (*show)(struct task *reader, struct proc_node *node, struct text *text);
 	int (*store)(struct task *writer, struct proc_node *node, const char *text);
 
-	/* In the fixed tree: an entry at or below the node, and how much of its path is the node's.
-	 */
+	/* In the fixed tree: an entry at or below the node, and the node's share of its path. */
 	struct proc_entry entry;
 	size_t path_length;
 

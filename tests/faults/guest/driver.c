@@ -39,8 +39,7 @@ static long command(enum faults_command command, void *argument)
 	return OK(syscall(SYS_faults, command, argument));
 }
 
-/* A test that has lost a process may wait for it for ever, so it gets only so long after a fault.
- */
+/* A test that has lost a process may wait for ever, so it gets only so long after a fault. */
 static const char *await_verdict(pid_t child)
 {
 	nanoseconds deadline = deadline_after(RUN_LIMIT);
@@ -136,8 +135,7 @@ static const char *growth(const struct holdings *now)
 	return NULL;
 }
 
-/* Names what the sentry has more of than the last time, or gives NULL. Stubs take a while to die.
- */
+/* Names what the sentry has more of than last time, or gives NULL. Stubs take a while to die. */
 static const char *settle(void)
 {
 	struct holdings now = count_holdings();

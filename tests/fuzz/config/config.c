@@ -11,8 +11,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "runsc-compat/description.h"
 #include "host/failure.h"
+#include "runsc-compat/description.h"
 #include "tests/fuzz/config/samples.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/fuzz/support/scratch.h"

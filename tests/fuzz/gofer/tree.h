@@ -1,5 +1,4 @@
-/* The files that the gofer is given, those that lie beside them, and what must stay true of both.
- */
+/* The files that the gofer is given, those beside them, and what must stay true of both. */
 #pragma once
 
 #include "base/compiler.h"

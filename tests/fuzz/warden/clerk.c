@@ -1,5 +1,4 @@
-/* The clerk's own code hears each event as it is sent, so that a question needs no second process.
- */
+/* The clerk's own code hears each event as it is sent, so a question needs no second process. */
 #include <assert.h>
 #include <string.h>
 #include <sys/socket.h>
