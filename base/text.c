@@ -61,3 +61,9 @@ void text_release(struct text *text)
 	free(text->bytes);
 	*text = (struct text){ 0 };
 }
+
+void text_append_visibly(struct text *text, const char *untrusted)
+{
+	for (const unsigned char *at = (const unsigned char *)untrusted; *at; at++)
+		text_printf(text, *at >= ' ' && *at <= '~' && *at != '\\' ? "%c" : "\\x%02x", *at);
+}

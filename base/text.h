@@ -14,6 +14,8 @@ struct text {
 
 void text_append(struct text *text, const void *bytes, size_t length);
 printf_like(2) void text_printf(struct text *text, const char *format, ...);
+/* Appends untrusted text with all but printable ASCII escaped, so that it looks like what it is. */
+void text_append_visibly(struct text *text, const char *untrusted);
 void text_release(struct text *text);
 
 #define scoped_text __attribute__((cleanup(text_release)))

@@ -77,11 +77,3 @@ int strings_add(struct strings *list, const char *item)
 	list->items[list->count++] = item;
 	return 0;
 }
-
-int strings_add_all(struct strings *list, const struct strings *more)
-{
-	for (size_t i = 0; i < more->count; i++)
-		if (strings_add(list, more->items[i]))
-			return -1;
-	return 0;
-}

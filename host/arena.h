@@ -23,4 +23,3 @@ struct strings {
 
 /* Returns 0 or -1. NULL stands for a failure that has been recorded. */
 int strings_add(struct strings *list, const char *item);
-int strings_add_all(struct strings *list, const struct strings *more);

@@ -31,10 +31,6 @@ struct jail_rule {
 	{                                    \
 		index, SCMP_CMP_EQ, value, 0 \
 	}
-#define ARG_BELOW(index, limit)              \
-	{                                    \
-		index, SCMP_CMP_LT, limit, 0 \
-	}
 #define ARG_MASKED(index, mask, value)                 \
 	{                                              \
 		index, SCMP_CMP_MASKED_EQ, mask, value \

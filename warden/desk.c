@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "host/arena.h"
 #include "host/failure.h"
@@ -56,10 +58,4 @@ struct sockaddr_un desk_address(int approvals, const char *id)
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%.32s", approvals,
 		 id);
 	return address;
-}
-
-void text_append_visibly(struct text *text, const char *untrusted)
-{
-	for (const unsigned char *at = (const unsigned char *)untrusted; *at; at++)
-		text_printf(text, *at >= ' ' && *at <= '~' && *at != '\\' ? "%c" : "\\x%02x", *at);
 }

@@ -9,7 +9,7 @@
 
 #include <sys/un.h>
 
-#include "base/text.h"
+#include "base/compiler.h"
 
 enum answer {
 	ANSWER_NONE,
@@ -27,6 +27,3 @@ const char *desk_directory(void);
 int desk_open_approvals(void);
 /* Short, however long the directory's own path is. */
 struct sockaddr_un desk_address(int approvals, const char *id);
-
-/* Appends untrusted text with all but printable ASCII escaped, so that it looks like what it is. */
-void text_append_visibly(struct text *text, const char *untrusted);

@@ -20,8 +20,8 @@
 
 struct warden_setup {
 	uint32_t version, log_level, log_json;
-	int32_t policy, secrets, trust,
-		clerk; /* inherited descriptors; all but the first may be -1 */
+	/* Inherited descriptors. All but the first may be -1. */
+	int32_t policy, secrets, trust, clerk;
 };
 
 struct warden_placement {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/cleanup.h"
 #include "host/failure.h"
 #include "runsc-compat/commands/commands.h"
 #include "warden/desk.h"

@@ -85,8 +85,8 @@ struct control_reply {
 	uint32_t kind;
 	int32_t value;
 	int32_t parent, uid, stub_pid; /* of a PROCESS; the last in the sentry's pid namespace */
-	uint32_t signal, cpu_ms,
-		peak_resident_kib; /* of one that EXITED, with the children it reaped */
+	/* Of one that EXITED, with the children that it reaped. */
+	uint32_t signal, cpu_ms, peak_resident_kib;
 	char text[CONTROL_TEXT_MAX];
 };
 

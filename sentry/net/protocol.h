@@ -85,9 +85,6 @@ static inline struct socket *socket_get(struct socket *socket)
 	return socket;
 }
 
-DEFINE_CLEANUP(struct socket, socket_put)
-#define scoped_socket scoped(socket_put)
-
 /* Takes over `socket`, even if it fails, and passes on an error pointer. */
 struct file *socket_open_file(struct task *task, struct socket *socket, bool nonblock);
 /* NULL for any other file. */

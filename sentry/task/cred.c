@@ -121,8 +121,3 @@ bool cred_in_group(const struct cred *cred, gid_t gid)
 {
 	return gid == cred->fsgid || groups_contain(cred->groups, gid);
 }
-
-bool cred_in_effective_group(const struct cred *cred, gid_t gid)
-{
-	return gid == cred->egid || groups_contain(cred->groups, gid);
-}

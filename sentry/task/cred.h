@@ -70,9 +70,8 @@ static inline bool cred_capable(const struct cred *cred, int capability)
 
 bool cred_equal(const struct cred *a, const struct cred *b);
 
-/* True if `gid` is a supplementary group, or else fsgid; or else egid. */
+/* True if `gid` is a supplementary group, or else fsgid. */
 bool cred_in_group(const struct cred *cred, gid_t gid);
-bool cred_in_effective_group(const struct cred *cred, gid_t gid);
 
 /* True if its real, effective and saved ids are all these. */
 static inline bool cred_is_wholly(const struct cred *cred, uid_t uid, gid_t gid)

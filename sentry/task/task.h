@@ -56,8 +56,8 @@ struct process {
 	struct rlimit rlimits[RLIM_NLIMITS];
 	struct usage exited_usage, children_usage;
 	unsigned reports_due; /* from the host, to be added to those two */
-	uint64_t exec_count,
-		parent_exec_count; /* the second as it was when this process was made */
+	uint64_t exec_count;
+	uint64_t parent_exec_count; /* as it was when this process was made */
 	bool subreaper, huge_pages_disabled;
 	int oom_score_adjustment, oom_score_floor;
 	unsigned coredump_filter, membarrier_registrations;

@@ -16,6 +16,7 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "host/files.h"
 

@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "host/failure.h"
 #include "warden/clerk/approver.h"
 #include "warden/clerk/prompt.h"

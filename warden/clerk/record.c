@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "host/arena.h"
 #include "host/failure.h"
 #include "host/files.h"

@@ -3,6 +3,7 @@
 #include <openssl/pem.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "host/failure.h"
 #include "warden/clerk/audit_line.h"
 #include "warden/desk.h"

@@ -30,8 +30,7 @@ enum direction {
 struct epoll {
 	struct hash_table watches;
 	struct list ready;
-	struct list
-		spares; /* watches set aside by epoll_reserve(), which count against the limit */
+	struct list spares; /* set aside by epoll_reserve(); they count against the limit */
 	unsigned spare_count;
 	uint64_t changes;
 	struct waitq collectors; /* woken one at a time */
