@@ -29,6 +29,8 @@ static const struct flag flags[] = {
 	{ "network", .text = &network, "MODE", "none leaves a container only a private loopback" },
 	{ "host-uds", .text = &host_sockets, "MODE",
 	  "Unix sockets on mounts: all, open, create, none" },
+	{ "overlay2", .text = &overlay, .argument = "MODE",
+	  "root:memory keeps writes to a container's root in memory" },
 	{ "policy", .text = &options.policy_file, "FILE", "apply this policy to the sandbox" },
 	{ "policy-dir", .text = &options.policy_directory, "DIR",
 	  "the policies that an annotation may pick from" },
@@ -43,8 +45,6 @@ static const struct flag flags[] = {
 	{ "version", .on = &wants_version, .help = "print the version", .letter = 'v' },
 	{ "help", .on = &wants_help, .help = "print this", .letter = 'h' },
 	/* From runsc and runc. Picket always behaves as their most compatible setting does. */
-	{ "overlay2", .text = &overlay, .argument = "root:memory",
-	  "keep a container's writes to its root in memory" },
 	{ "file-access", .text = &ignored },
 	{ "file-access-mounts", .text = &ignored },
 	{ "host-fifo", .text = &ignored },
