@@ -1,5 +1,4 @@
-/* By hand, since libseccomp cannot match the instruction pointer or an address chosen at run time.
- */
+/* By hand: libseccomp cannot match the instruction pointer or an address chosen at run time. */
 #include "platform/filter.h"
 
 #include <linux/audit.h>
@@ -46,8 +45,7 @@ static size_t write_stub_bounds(struct sock_filter *program)
 {
 	const uint32_t window = stub_window >> 32;
 	const struct sock_filter checks[] = {
-		/* Only 64-bit calls from the stub's own code get further. That rules out vsyscall.
-		 */
+		/* Only 64-bit calls from the stub's own code get further, so no vsyscall does. */
 		LOAD(instruction_pointer, HIGH),
 		SKIP_UNLESS(window, 4),
 		LOAD(instruction_pointer, LOW),

@@ -44,8 +44,8 @@ struct platform_options {
 struct platform_info {
 	enum platform_kind kind;
 	bool patching;
-	guest_addr
-		patched_entry; /* takes a syscall with its return address in rcx, if gs is unused */
+	/* Takes a syscall with its return address in rcx, if gs is unused. */
+	guest_addr patched_entry;
 	guest_addr guest_start, guest_end; /* what a guest may map */
 	guest_addr vdso, vdso_end;	   /* above guest_end, in every space; 0 if there is none */
 	size_t fpu_size;		   /* of the standard-format XSAVE area */
@@ -112,8 +112,7 @@ enum platform_event_kind {
 
 struct platform_event {
 	enum platform_event_kind kind;
-	unsigned traps; /* how often of late this syscall came by the slow way, which a patch avoids
-			 */
+	unsigned traps; /* how often of late this syscall came the slow way, which a patch avoids */
 	bool had_forecast;
 	struct forecast_use forecast_use; /* no more than it offered */
 	struct {

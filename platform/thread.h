@@ -22,8 +22,7 @@ struct platform_thread {
 	void (*ended)(void *argument, const struct rusage *usage);
 	void *ended_argument;
 
-	pid_t pid; /* 0 until it is known; not reaped, and so not reused, until the thread is freed
-		    */
+	pid_t pid; /* 0 until known; not reaped, and so not reused, until the thread is freed */
 	struct hash_link pid_link;
 	struct poll_watch exit_watch;
 	bool halted;  /* nobody may wait for it any more */
@@ -88,8 +87,7 @@ int threads_init(void);
 
 /* Joins `space`, or a new one if that is NULL. Returns 0 or -ENOMEM. */
 int thread_init(struct platform_thread *thread, struct platform_space *space);
-/* Takes charge of the host process, which becomes the leader of its own group. Kills it on failure.
- */
+/* Takes charge of the host process, which comes to lead its own group. Kills it on failure. */
 int thread_adopt(struct platform_thread *thread, pid_t pid);
 /* Ends the making of a thread: on an error, destroys it and gives fork's errno as a pointer. */
 struct platform_thread *thread_or_error(struct platform_thread *thread, int error);

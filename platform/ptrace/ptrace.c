@@ -35,6 +35,7 @@ enum {
 struct ptrace_thread {
 	struct platform_thread base;
 	bool attached;
+	struct channel_page channel; /* a fresh stub runs on it until it is attached */
 };
 
 static struct ptrace_thread *to_ptrace(struct platform_thread *thread)
@@ -82,6 +83,7 @@ static int attach(struct platform_thread *thread)
 			thread_kill(thread);
 		}
 		to_ptrace(thread)->attached = await_stop(thread, PTRACE_INTERRUPT) >= 0;
+		channel_destroy(&to_ptrace(thread)->channel);
 	}
 	return thread->halted ? -ESRCH : 0;
 }
@@ -133,15 +135,10 @@ static struct platform_thread *new_thread(struct platform_space *space)
 static struct platform_thread *ptrace_create(void)
 {
 	struct platform_thread *thread = new_thread(NULL);
-	struct channel_page channel = { 0 };
 
 	if (!thread)
 		return err_ptr(-ENOMEM);
-
-	int error = template_spawn(thread, &channel);
-
-	channel_destroy(&channel);
-	return thread_or_error(thread, error);
+	return thread_or_error(thread, template_spawn(thread, &to_ptrace(thread)->channel));
 }
 
 static struct platform_thread *ptrace_clone(struct platform_thread *parent, bool share_space)
@@ -161,6 +158,7 @@ static struct platform_thread *ptrace_clone(struct platform_thread *parent, bool
 
 static void ptrace_release(struct platform_thread *thread, bool last)
 {
+	channel_destroy(&to_ptrace(thread)->channel);
 	free(to_ptrace(thread));
 }
 

@@ -1,5 +1,4 @@
-/* Orders: steps gather in the channel until something has to wait for them, or the guest resumes.
- */
+/* Orders: steps gather in the channel until something must wait for them, or the guest resumes. */
 #include <string.h>
 
 #include "platform/seccomp/seccomp.h"
@@ -124,8 +123,7 @@ long order_carry_out(struct seccomp_thread *thread, unsigned *done)
 		send_and_serve(thread, dispatch);
 	thread->fence_expected = false;
 
-	/* A call that was let through may still be under way, in a space that outlives the thread.
-	 */
+	/* A call let through may still be under way, in a space that outlives the thread. */
 	if (thread->base.halted && thread->granted)
 		thread_kill_and_wait(&thread->base);
 	thread->all_granted = thread->granted == thread->grant_count;
