@@ -27,9 +27,6 @@ enum {
 	POLL_LIMIT = 400000,
 	LATE_TURN = 1500000,
 	BRIEF_WAIT = 300000,
-	PROMPT_TURN = 12000,
-	QUEUEING_LIMIT = 300000,
-	SPREAD_INTERVAL = 2500000,
 	SWITCH_COST = 12000,
 	CREDIT_MAX = 64 * SWITCH_COST,
 	SLEEP_COST = 12000, /* of a turn through a futex, over one by yielding */
@@ -46,37 +43,23 @@ enum {
 #define SHORTEST_BAN (2 * NS_PER_MS)
 #define LONGEST_BAN (NS_PER_SECOND)
 
-static cpu_set_t allowed_cpus;
 static unsigned core_count, cores_in_use;
 static nanoseconds banned_until, ban_length = SHORTEST_BAN;
 static bool banned;
-static uint16_t guests_on[CPU_SETSIZE]; /* those running, by where each was last seen */
 static int64_t polling_credit = POLLING_CREDIT_MAX / 2;
-
-enum {
-	SOME_CPUS = -1, /* as when it has inherited its creator's */
-	ANY_CPU = -2,
-};
-
-static __thread int pinned_cpu = SOME_CPUS;
 
 void handoff_init(void)
 {
-	if (sched_getaffinity(0, sizeof(allowed_cpus), &allowed_cpus) == 0)
-		core_count = CPU_COUNT(&allowed_cpus);
+	core_count = cores_init();
 	if (platform_options.cpu_budget)
 		core_count = min(core_count, platform_options.cpu_budget);
 }
 
 void handoff_start(struct seccomp_thread *thread)
 {
-	thread->handoff =
-		(struct handoff){ .idle = true, .cpu = -1, .streak_needed = SHORTEST_STREAK };
-}
-
-static int64_t cycles_since(uint64_t stamp)
-{
-	return __builtin_ia32_rdtsc() - stamp;
+	thread->handoff = (struct handoff){ .idle = true,
+					    .seat.cpu = NO_SEAT,
+					    .streak_needed = SHORTEST_STREAK };
 }
 
 static unsigned cores_used_by(const struct handoff *handoff)
@@ -105,40 +88,17 @@ static void set_mode(struct seccomp_thread *thread, enum handoff_mode mode)
 	thread->channel.shared->poll_cycles = mode == HANDOFF_ASLEEP ? 0 : POLL_LIMIT;
 }
 
-/*
- * After a long wait its core may well be taken, and a pinned server would queue there for a time
- * slice while another stood idle. This moves nothing, so it does not block.
- */
-static void unpin(void)
-{
-	if (pinned_cpu == ANY_CPU)
-		return;
-	pinned_cpu = ANY_CPU;
-	sched_setaffinity(0, sizeof(allowed_cpus), &allowed_cpus);
-}
-
-static void count_on(struct handoff *handoff, int cpu)
-{
-	if (handoff->cpu == cpu)
-		return;
-	if (handoff->cpu >= 0)
-		guests_on[handoff->cpu]--;
-	if (cpu >= 0)
-		guests_on[cpu]++;
-	handoff->cpu = cpu;
-	handoff->queued = 0;
-}
-
 static void note_idle(struct handoff *handoff, bool idle, bool for_good)
 {
-	count_on(handoff, idle ? -1 : sched_getcpu() % CPU_SETSIZE);
+	seat_take(&handoff->seat, idle ? NO_SEAT : sched_getcpu() % CPU_SETSIZE);
 	if (!idle) {
 		handoff->waits_briefly = cycles_since(handoff->idle_since) < BRIEF_WAIT;
 		return;
 	}
 	handoff->idle_since = __builtin_ia32_rdtsc();
+	/* After a long wait its core may be taken, and it would queue there for a time slice. */
 	if (for_good || !handoff->waits_briefly)
-		unpin();
+		core_unpin();
 }
 
 void handoff_set_idle(struct platform_thread *base, bool idle)
@@ -201,34 +161,6 @@ int handoff_await(struct seccomp_thread *thread, nanoseconds deadline)
 	return 0;
 }
 
-static void move_to(const cpu_set_t *cpus)
-{
-	counters.core_changes++;
-	unlocked_host_call(sched_setaffinity(0, sizeof(*cpus), cpus));
-}
-
-static void follow(int cpu)
-{
-	if (cpu == pinned_cpu)
-		return;
-
-	cpu_set_t only;
-
-	CPU_ZERO(&only);
-	CPU_SET(cpu, &only);
-	pinned_cpu = cpu;
-	move_to(&only);
-}
-
-static void move_off(int cpu)
-{
-	cpu_set_t others = allowed_cpus;
-
-	CPU_CLR(cpu, &others);
-	pinned_cpu = SOME_CPUS;
-	move_to(&others);
-}
-
 static void ban_polling(void)
 {
 	nanoseconds now = clock_now();
@@ -269,44 +201,6 @@ static bool is_in_credit(struct handoff *handoff, int64_t wake_time)
 	return handoff->credit > 0;
 }
 
-/* Whether it has kept queueing for its core behind another guest. */
-static bool is_crowded(struct handoff *handoff, int64_t longest_wait)
-{
-	if (guests_on[handoff->cpu] < 2 || cores_in_use > core_count)
-		handoff->queued = 0;
-	else
-		handoff->queued =
-			max(handoff->queued + min_t(int64_t, longest_wait, QUEUEING_LIMIT) -
-				    PROMPT_TURN,
-			    0L);
-	return handoff->queued > QUEUEING_LIMIT;
-}
-
-/*
- * The host takes a tick or two to part two guests that keep waking on one core while another is
- * idle. So the server goes to a core with no guest, and the next order brings its own guest after
- * it.
- */
-static bool spread_out(struct handoff *handoff)
-{
-	static uint64_t last_time;
-
-	if (cycles_since(last_time) < SPREAD_INTERVAL)
-		return false;
-	for (int step = 1; step < CPU_SETSIZE; step++) {
-		int cpu = (handoff->cpu + step) % CPU_SETSIZE;
-
-		if (!CPU_ISSET(cpu, &allowed_cpus) || guests_on[cpu])
-			continue;
-		last_time = __builtin_ia32_rdtsc();
-		handoff->pulls_guest = true;
-		count_on(handoff, cpu);
-		follow(cpu);
-		return true;
-	}
-	return false;
-}
-
 void handoff_review(struct seccomp_thread *thread)
 {
 	const struct channel *shared = thread->channel.shared;
@@ -319,7 +213,7 @@ void handoff_review(struct seccomp_thread *thread)
 	bool polling = may_poll(handoff, longest_wait);
 	bool spare_core = polling && cores_in_use - apart < core_count;
 
-	count_on(handoff, guest_cpu);
+	seat_take(&handoff->seat, guest_cpu);
 	handoff->streak = apart || posted_at - left_at < QUICK_CALL_GAP ? handoff->streak + 1 : 0;
 	counters.calls_while_spinning += apart;
 	if (apart && spare_core && elsewhere && is_in_credit(handoff, wake_time))
@@ -329,10 +223,11 @@ void handoff_review(struct seccomp_thread *thread)
 	    handoff->streak >= handoff->streak_needed / (elsewhere ? 4 : 1)) {
 		set_mode(thread, HANDOFF_APART);
 		if (!elsewhere)
-			move_off(guest_cpu);
+			core_leave(guest_cpu);
 		return;
 	}
 	set_mode(thread, polling ? HANDOFF_TOGETHER : HANDOFF_ASLEEP);
-	if (!polling || !is_crowded(handoff, longest_wait) || !spread_out(handoff))
-		follow(guest_cpu);
+	handoff->pulls_guest =
+		polling && cores_in_use <= core_count && seat_improve(&handoff->seat, longest_wait);
+	core_pin(handoff->seat.cpu);
 }

@@ -43,6 +43,14 @@ struct late_write {
 	uint32_t offset, length, step;
 };
 
+#define NO_SEAT (-1)
+
+/* The core on which a running guest is counted. */
+struct seat {
+	int cpu;
+	int64_t queued; /* cycles of late, behind another guest there */
+};
+
 /* How a guest and its server take turns. See handoff.c. */
 enum handoff_mode {
 	HANDOFF_ASLEEP,
@@ -56,9 +64,8 @@ struct handoff {
 	bool waits_briefly;		/* its last wait in the sentry was short */
 	unsigned streak, streak_needed; /* of calls in quick succession */
 	int64_t credit;			/* the cycles that being apart has saved of late */
-	int cpu;			/* on which its guest is counted, or -1 */
-	int64_t queued;			/* cycles of late, behind another guest there */
-	bool pulls_guest;
+	struct seat seat;
+	bool pulls_guest; /* the server has gone to a better core */
 	uint64_t resumed_at, idle_since;
 };
 
@@ -106,6 +113,11 @@ void seccomp_show_registers(struct seccomp_thread *thread, const struct user_reg
 /* Reads what the stub has posted. Kills it if that is no event. */
 void seccomp_take_event(struct seccomp_thread *thread, struct user_regs_struct *regs,
 			struct platform_event *event);
+
+static inline int64_t cycles_since(uint64_t stamp)
+{
+	return __builtin_ia32_rdtsc() - stamp;
+}
 
 /* birth.c */
 
@@ -176,6 +188,18 @@ void seccomp_forecast(struct platform_thread *base, const struct forecast *forec
 		      const void *content);
 /* Ends the forecast, and says what the stub claims to have taken of it. */
 struct forecast_use forecast_withdraw(struct seccomp_thread *thread);
+
+/* cores.c */
+
+/* Returns how many the sandbox may use. */
+unsigned cores_init(void);
+/* May block. These keep the calling server on one core, and off it. */
+void core_pin(int cpu);
+void core_leave(int cpu);
+void core_unpin(void);
+void seat_take(struct seat *seat, int cpu);
+/* After a turn that took `wait` cycles to come. True if it has changed to a core with no guest. */
+bool seat_improve(struct seat *seat, int64_t wait);
 
 /* handoff.c */
 

@@ -244,3 +244,13 @@ TEST(open_held_back_by_a_lease_is_checked_again)
 	CHECK_EQ(write(orders[1], "", 1), 1);
 	CHECK_EQ(reap(target), 0);
 }
+
+TEST(cpuinfo_offers_cpuid_faulting_only_if_it_works)
+{
+	enum {
+		ARCH_SET_CPUID = 0x1012
+	};
+	bool offered = strstr(read_file("/proc/cpuinfo"), " cpuid_fault");
+
+	CHECK_EQ(syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1), offered ? 0 : -1);
+}

@@ -15,6 +15,19 @@
 #define KIB 1024
 #define LOAD_ONE (1UL << SI_LOAD_SHIFT)
 
+/* A guest cannot make CPUID fault. */
+static void append_processor(struct text *text, const char *start, const char *end)
+{
+	static const char flag[] = " cpuid_fault";
+	const char *found = memmem(start, end - start, flag, strlen(flag));
+
+	if (found) {
+		text_append(text, start, found - start);
+		start = found + strlen(flag);
+	}
+	text_append(text, start, end - start);
+}
+
 /* The host's, less the processors that the sandbox may not use. */
 static int show_cpuinfo(struct task *task, const struct proc_entry *entry, struct text *text)
 {
@@ -26,7 +39,7 @@ static int show_cpuinfo(struct task *task, const struct proc_entry *entry, struc
 		const char *colon = strchr(block, ':');
 
 		if (colon && CPU_ISSET(strtoul(colon + 1, NULL, 10), &kernel.cpus))
-			text_append(text, block, end + 2 - block);
+			append_processor(text, block, end + 2);
 	}
 	return error;
 }
