@@ -34,7 +34,8 @@ static int find_entries(struct rename *rename)
 static int check_shape(const struct rename *rename)
 {
 	bool exchange = rename->flags & RENAME_EXCHANGE;
-	const struct dentry *arriving = exchange ? rename->target : rename->source;
+	const struct dentry *arriving =
+		exchange && rename->target ? rename->target : rename->source;
 
 	if (dentry_is_within(rename->to->at.dentry, rename->source))
 		return -EINVAL;
