@@ -323,7 +323,10 @@ void host_names_anticipate(struct host_inode *directory, const char *name)
 
 	scoped_names struct host_names *names = fetch(directory, false, GUESS_TOLERANCE * budget);
 
-	if (!is_err(names))
+	/* Each further wrong guess would cost several times the requests that led to it. */
+	if (is_err(names))
+		directory->names_seen = SLOTS_MAX;
+	else
 		names->unasked = unasked;
 }
 
