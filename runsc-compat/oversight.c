@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -81,21 +82,22 @@ static int trust_add_variables(struct process_config *process)
 	return failure_status();
 }
 
-int trust_prepare(struct process_config *process, const char *directory, const char **host_path)
+/* It has no name, so a command that is killed leaves nothing behind. */
+int trust_prepare(struct process_config *process)
 {
-	char *path = arena_printf("%s/picket-trust.XXXXXX", directory);
-
-	if (!path || trust_add_variables(process))
-		return -1;
-
-	scoped_close int fd = mkostemp(path, O_CLOEXEC);
+	scoped_close int fd = memfd_create("certificates", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	/* It holds only certificates, which every user in a container has to read. */
 	if (fd < 0 || fchmod(fd, 0644))
-		return fail_errno("cannot make a file in %s for the sandbox's certificates",
-				  directory);
-	*host_path = path;
-	return take_fd(&fd);
+		return fail_errno("cannot make a memory file for the sandbox's certificates");
+	return trust_add_variables(process) ?: take_fd(&fd);
+}
+
+int trust_seal(int fd)
+{
+	if (fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL))
+		return fail_errno("cannot seal the sandbox's certificates");
+	return 0;
 }
 
 static void add_flag(struct strings *arguments, const char *name, const char *value)

@@ -21,11 +21,12 @@ int secrets_prepare(const struct strings *variables, struct process_config *proc
 #define TRUST_GUEST_PATH "/run/picket-ca.crt"
 
 /*
- * For a policy with secrets, methods or paths. Makes a file in `directory` for the warden to fill,
- * and points the guest's TLS libraries at TRUST_GUEST_PATH. Returns a descriptor for the warden.
- * The caller exports `*host_path` there, read-only, and unlinks it once the sandbox is launched.
+ * For a policy with secrets, methods or paths. Points the guest's TLS libraries at
+ * TRUST_GUEST_PATH, and returns a memory file for the warden to fill. The caller then seals it and
+ * exports it there.
  */
-int trust_prepare(struct process_config *process, const char *directory, const char **host_path);
+int trust_prepare(struct process_config *process);
+int trust_seal(int fd);
 
 #define CLERK_PROGRAM "picket-clerk"
 

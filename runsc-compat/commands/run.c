@@ -56,7 +56,7 @@ static int launch(struct creation *made)
 
 	made->config.host_network = !options.no_network;
 	made->launch = (struct launch){ &made->config, &made->stdio, &made->container };
-	if (warden_prepare(&made->config, clerk, container->directory) ||
+	if (warden_prepare(&made->config, clerk) ||
 	    container_set_overseers(container, warden_pids()) || sandbox_launch(&made->launch))
 		return -1;
 	return write_pid_file(pid_file, made->launch.gofer);

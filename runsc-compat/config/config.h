@@ -26,6 +26,7 @@ struct mount_config {
 	const char *data;    /* the options that are the file system's own */
 	unsigned long flags; /* MS_RDONLY and its kin; MS_REC for an export with its submounts */
 	unsigned long propagation;
+	int memory_file; /* if not 0, a sealed one that is exported; `source` then only names it */
 };
 
 struct device_config {

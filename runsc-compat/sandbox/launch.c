@@ -51,7 +51,8 @@ static pid_t usher_run(const struct launch *launch, int channel, int gofer_chann
 		       options.log_fd,
 		       options.debug_log_fd,
 		       warden_sockets().warden,
-		       warden_sockets().clerk };
+		       warden_sockets().clerk,
+		       warden_trust_file() };
 
 	close_all_except(kept, ARRAY_SIZE(kept));
 	raise_file_limit();

@@ -61,6 +61,9 @@ static int restrict_tree(int tree, const struct mount_config *mount, unsigned de
 
 static int open_export(const struct config *config, const struct mount_config *mount)
 {
+	if (mount->memory_file)
+		return mount->memory_file;
+
 	scoped_close int tree = has_mount_namespace(config)
 					? clone_tree(mount)
 					: open(mount->source, O_PATH | O_CLOEXEC);
@@ -235,7 +238,7 @@ static int place_mount(struct rootfs *rootfs, size_t index)
 		return fail("cannot mount a %s at %s, which is %s directory; correct the mount",
 			    directory ? "directory" : "file", mount->destination,
 			    directory ? "not a" : "a");
-	if (exported && attach(rootfs->trees[index], point))
+	if (exported && !mount->memory_file && attach(rootfs->trees[index], point))
 		return fail_errno("cannot mount %s at %s", mount->source, mount->destination);
 	if (!exported && !strcmp(mount->destination, "/proc"))
 		attach_proc(rootfs->stage);

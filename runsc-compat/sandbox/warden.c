@@ -17,11 +17,16 @@
 #include "warden/protocol.h"
 
 static struct overseers sockets = { -1, -1 }, pids = { -1, -1 };
-static const char *trust_file;
+static int trust_file = -1;
 
 struct overseers warden_sockets(void)
 {
 	return sockets;
+}
+
+int warden_trust_file(void)
+{
+	return trust_file;
 }
 
 struct overseers warden_pids(void)
@@ -98,26 +103,26 @@ static bool asks(const struct policy *policy)
 	return false;
 }
 
-static void remove_trust_file(void)
+static void close_trust_file(void)
 {
-	if (trust_file)
-		unlink(take(trust_file));
+	close_at_exit(&(int){ take_fd(&trust_file) });
 }
 
-static int prepare_trust(struct config *config, const char *directory)
+static void prepare_trust(struct config *config)
 {
 	struct mount_config *mounts = arena_array(struct mount_config, config->mount_count + 1);
-	int fd = mounts ? trust_prepare(&config->process, directory, &trust_file) : -1;
 
-	if (fd < 0)
-		return -1;
-	atexit(remove_trust_file);
+	if (!mounts || (trust_file = trust_prepare(&config->process)) < 0)
+		return;
 	memcpy(mounts, config->mounts, config->mount_count * sizeof(*mounts));
-	mounts[config->mount_count++] =
-		(struct mount_config){ BOOT_MOUNT_EXPORT, TRUST_GUEST_PATH, .source = trust_file,
-				       .flags = MS_RDONLY | MS_NOSUID | MS_NODEV };
+	mounts[config->mount_count++] = (struct mount_config){
+		BOOT_MOUNT_EXPORT,
+		TRUST_GUEST_PATH,
+		.source = "the sandbox's certificates",
+		.flags = MS_RDONLY | MS_NOSUID | MS_NODEV,
+		.memory_file = trust_file,
+	};
 	config->mounts = mounts;
-	return fd;
 }
 
 static int prepare_secrets(struct config *config)
@@ -129,7 +134,7 @@ static int prepare_secrets(struct config *config)
 	return variables.count ? secrets_prepare(&variables, &config->process) : -1;
 }
 
-int warden_prepare(struct config *config, struct clerk_request clerk, const char *scratch_directory)
+int warden_prepare(struct config *config, struct clerk_request clerk)
 {
 	const struct policy *policy = config->policy;
 
@@ -141,13 +146,15 @@ int warden_prepare(struct config *config, struct clerk_request clerk, const char
 	clerk.asks = asks(policy);
 
 	scoped_close int secrets = prepare_secrets(config);
-	scoped_close int trust =
-		inspects_requests(policy) ? prepare_trust(config, scratch_directory) : -1;
 
+	if (inspects_requests(policy))
+		prepare_trust(config);
 	if (!failure_message() && (clerk.audit_log || clerk.asks || clerk.journal_fd >= 0))
 		sockets.clerk = clerk_start(&clerk, &pids.clerk);
 	if (!failure_message() && policy_has_egress(policy))
-		start_warden(policy, secrets, trust);
+		start_warden(policy, secrets, trust_file);
+	if (!failure_message() && trust_file >= 0)
+		trust_seal(trust_file);
 	return failure_status();
 }
 
@@ -166,7 +173,7 @@ int warden_place(const struct launch *launch)
 							     options.log_fd < 0 &&
 							     options.debug_log_fd < 0 };
 
-	remove_trust_file();
+	close_trust_file();
 	if (sockets.warden < 0)
 		return 0;
 	/* A policy narrows what the engine gave the container, and adds nothing to it. */
@@ -192,7 +199,7 @@ void warden_hang_up(void)
 
 void warden_finish(void)
 {
-	remove_trust_file();
+	close_trust_file();
 	if (sockets.warden >= 0)
 		close(take_fd(&sockets.warden));
 	if (pids.warden > 0)

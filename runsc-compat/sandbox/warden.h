@@ -11,10 +11,8 @@
  * Call once before sandbox_launch(), when the configuration is otherwise complete. Starts what the
  * policy needs, gives the guest its placeholders and certificates, and leaves no secret in this
  * process. Of `clerk`, the policy fills in all but `sandbox`, `use_terminal` and `journal_fd`.
- * A file is kept in `scratch_directory` until the sandbox is up.
  */
-int warden_prepare(struct config *config, struct clerk_request clerk,
-		   const char *scratch_directory);
+int warden_prepare(struct config *config, struct clerk_request clerk);
 struct overseers warden_pids(void);
 
 /* Closes our own sockets to the two, so that they end when the gofer does. */
@@ -26,6 +24,8 @@ void warden_finish(void);
 
 /* The gofer's sockets to the two. */
 struct overseers warden_sockets(void);
+/* The memory file that the gofer is to export, or -1. */
+int warden_trust_file(void);
 
 /* Once the gofer has its mounts: moves the warden to a container's network, and closes its jail. */
 int warden_place(const struct launch *launch);

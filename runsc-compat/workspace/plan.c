@@ -192,7 +192,7 @@ int plan_launch(struct plan *plan, struct launch *launch, const char *id)
 		.journal_fd = plan->journal ?: -1,
 	};
 
-	if (!provide_storage(plan) && !warden_prepare(&plan->config, clerk, P_tmpdir) &&
+	if (!provide_storage(plan) && !warden_prepare(&plan->config, clerk) &&
 	    !launch_with_what_works(plan, launch, id)) {
 		if (!publish_ports(launch->control))
 			return 0;

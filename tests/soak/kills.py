@@ -31,9 +31,9 @@ audit-log: {os.getcwd()}/work/audit
 network:
   allow:
     - {ADDRESS}:{PORT}
+    # This gives the sandbox a file of certificates, which must not be left either.
+    - {{host: "{ADDRESS}:443", paths: /}}
 """
-# It takes a file of certificates, which only a container has a record to keep in.
-INSPECTING_RULE = f'    - {{host: "{ADDRESS}:443", paths: /}}\n'
 
 # It prints each step that worked. Then it calls out with the word that it is given.
 GUEST = f"""
@@ -184,7 +184,7 @@ class Life:
         shutil.rmtree("work")
         os.mkdir("work")
         Path("errors").write_text("")
-        Path(POLICY_FILE).write_text(POLICY + INSPECTING_RULE * (self.verb != "do"))
+        Path(POLICY_FILE).write_text(POLICY)
         (guest_input, answer), (output, guest_output) = os.pipe(), os.pipe()
         with open(output, "rb", 0) as output, open(answer, "wb", 0) as answer:
             run = self.run_as_engine if self.verb == "create" else self.run_in_foreground
