@@ -45,6 +45,7 @@ enum gofer_op {
 	GOFER_STUB_PAGES,  /* gofer_stub_pages -> a byte of GOFER_PAGE_* for each */
 	GOFER_EXEC,	   /* gofer_target, name if it has a handle, path, arguments if any */
 	GOFER_LIMIT_REACHED, /* the sentry has begun to refuse writes */
+	GOFER_POOL_FILE,     /* gofer_pool -> the descriptor of a new file; ENOENT with no pool */
 
 	GOFER_SOCKET_FIRST = 32, /* sixteen numbers for the socket operations */
 	GOFER_OP_LIMIT = 48
@@ -190,6 +191,11 @@ struct gofer_xattr {
 	struct gofer_target target;
 	uint32_t size;	/* room for the answer; with none, the result is the size needed */
 	uint32_t flags; /* XATTR_CREATE, XATTR_REPLACE */
+};
+
+/* The host tmpfs that holds the pages of one of the sentry's. */
+struct gofer_pool {
+	uint64_t mount; /* its place among the sandbox's mounts */
 };
 
 /* The files of the host's /proc that any container can read, and one of its cgroup. */

@@ -9,3 +9,4 @@ extern const struct gofer_operation gofer_change_operations[];
 extern const struct gofer_operation gofer_xattr_operations[];
 extern const struct gofer_operation gofer_fact_operations[];
 extern const struct gofer_operation gofer_guard_operations[];
+extern const struct gofer_operation gofer_pool_operations[];

@@ -115,5 +115,6 @@ int gofer_server_start(const struct gofer_lanes *ends)
 	gofer_operations_add(gofer_xattr_operations);
 	gofer_operations_add(gofer_fact_operations);
 	gofer_operations_add(gofer_guard_operations);
+	gofer_operations_add(gofer_pool_operations);
 	return gofer_lanes_serve(ends);
 }

@@ -5,8 +5,8 @@
  *	gofer_lanes_create()	before the sentry is launched
  *	gofer_server_prepare()	in the gofer's process, while the host's /proc is still in sight
  *	gofer_export_add(), gofer_operations_add()
- *	gofer_server_start()	after the last fork, unshare, setns, pivot_root and change of
- *credentials jail_enter(&jail_gofer_filter)
+ *	gofer_server_start()	after the last fork, setns, pivot_root and change of credentials
+ *	jail_enter(&jail_gofer_filter)
  *
  * Those that return int give 0 or -errno unless they say otherwise.
  */
@@ -31,6 +31,9 @@ int gofer_server_prepare(void);
  * Returns the export's number, counting from 0, or -errno.
  */
 int gofer_export_add(int fd, bool read_only, const char *path);
+
+/* Optional. Takes over the root of a host tmpfs, for GOFER_POOL_FILE to make files in. */
+int gofer_pool_add(int fd, uint64_t mount);
 
 /*
  * Optional. The policy is borrowed for good. The programs that it names are looked for at once, so

@@ -22,6 +22,7 @@
 #include "runsc-compat/hooks.h"
 #include "runsc-compat/options.h"
 #include "runsc-compat/relay.h"
+#include "runsc-compat/sandbox/pools.h"
 #include "runsc-compat/sandbox/rootfs.h"
 #include "runsc-compat/sandbox/sentry.h"
 #include "runsc-compat/sandbox/warden.h"
@@ -107,6 +108,7 @@ static int build_sandbox(struct gofer *gofer)
 		return -1;
 	if (gofer->launch->container)
 		share_memory_counter(&gofer->launch->container->cgroup);
+	pools_create(config);
 	return rootfs_assemble(&gofer->rootfs);
 }
 

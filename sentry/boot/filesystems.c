@@ -11,6 +11,7 @@
 #include "sentry/fs/mount.h"
 #include "sentry/fs/overlay/overlay.h"
 #include "sentry/fs/proc/entry.h"
+#include "sentry/fs/tmpfs/tmpfs.h"
 #include "sentry/fs/vfs.h"
 
 #define LINKS_MAX 40
@@ -71,7 +72,18 @@ static bool replace_dangling_link(char *name)
 	return true;
 }
 
-static struct filesystem *overlay_in_memory(struct filesystem *lower, const char *given)
+static struct filesystem *create_tmpfs(const struct text *options, size_t number)
+{
+	struct filesystem *fs =
+		options->failed ? err_ptr(-ENOMEM) : tmpfs_type.create(options->bytes ?: "");
+
+	if (!is_err(fs))
+		tmpfs_use_pool(fs, number);
+	return fs;
+}
+
+static struct filesystem *overlay_in_memory(struct filesystem *lower, const char *given,
+					    size_t number)
 {
 	const struct attributes *root = &lower->root->inode->attr;
 	scoped_text struct text options = { 0 };
@@ -79,9 +91,7 @@ static struct filesystem *overlay_in_memory(struct filesystem *lower, const char
 	text_printf(&options, "mode=%o,uid=%u,gid=%u%s%s", root->mode & ALLPERMS, root->uid,
 		    root->gid, given[0] ? "," : "", given);
 
-	struct filesystem *upper = options.failed
-					   ? err_ptr(-ENOMEM)
-					   : filesystem_type_find("tmpfs")->create(options.bytes);
+	struct filesystem *upper = create_tmpfs(&options, number);
 
 	return is_err(upper) ? upper : overlay_create(lower, upper, NULL);
 }
@@ -95,7 +105,7 @@ static struct filesystem *overlay_on_host(struct filesystem *lower, unsigned *ex
 }
 
 static int mount_export(const struct request *request, const struct boot_mount *mount,
-			const char *target, unsigned *exports)
+			size_t number, const char *target, unsigned *exports)
 {
 	struct filesystem *fs = host_fs_create((*exports)++, "gofer");
 	unsigned flags = translate_flags(mount->flags);
@@ -104,7 +114,8 @@ static int mount_export(const struct request *request, const struct boot_mount *
 		flags &= ~MOUNT_READ_ONLY;
 		fs = mount->flags & MOUNT_OVERLAY
 			     ? overlay_on_host(fs, exports)
-			     : overlay_in_memory(fs, request_string(request, mount->options));
+			     : overlay_in_memory(fs, request_string(request, mount->options),
+						 number);
 	}
 	if (is_err(fs))
 		return ptr_err(fs);
@@ -113,7 +124,7 @@ static int mount_export(const struct request *request, const struct boot_mount *
 }
 
 /* It is writable until all is in place. As under runc, it has the mode of what it covers. */
-static int mount_tmpfs(const struct request *request, const struct boot_mount *mount,
+static int mount_tmpfs(const struct request *request, const struct boot_mount *mount, size_t number,
 		       const char *target)
 {
 	const char *source = request_string(request, mount->source);
@@ -122,25 +133,27 @@ static int mount_tmpfs(const struct request *request, const struct boot_mount *m
 	scoped_path struct path covered = { 0 };
 	scoped_text struct text options = { 0 };
 
-	if (!target[1]) {
-		struct filesystem *fs = filesystem_type_find("tmpfs")->create(given);
-
-		return is_err(fs) ? ptr_err(fs) : mount_set_root(fs, source, flags);
-	}
-	if (!find(target, &covered))
+	if (target[1] && !find(target, &covered))
 		text_printf(&options, "mode=%o%s", path_inode(&covered)->attr.mode & ALLPERMS,
 			    given[0] ? "," : "");
 	text_printf(&options, "%s", given);
+
+	struct filesystem *fs = create_tmpfs(&options, number);
+
+	if (is_err(fs))
+		return ptr_err(fs);
+	if (!target[1])
+		return mount_set_root(fs, source, flags);
+
 	scoped_path struct path mounted = { 0 };
-	int error = options.failed ? -ENOMEM
-				   : mount_new("tmpfs", source, target, flags, options.bytes ?: "");
+	int error = mount_filesystem(fs, source, target, flags);
 
 	if (error || !covered.dentry || !(mount->flags & MOUNT_COPY_UP))
 		return error;
 	return find(target, &mounted) ?: copy_up(&covered, &mounted);
 }
 
-static int mount_one(const struct request *request, const struct boot_mount *mount,
+static int mount_one(const struct request *request, const struct boot_mount *mount, size_t number,
 		     unsigned *exports)
 {
 	const char *source = request_string(request, mount->source);
@@ -156,11 +169,11 @@ static int mount_one(const struct request *request, const struct boot_mount *mou
 		;
 
 	if (mount->kind == BOOT_MOUNT_EXPORT)
-		return mount_export(request, mount, target, exports);
+		return mount_export(request, mount, number, target, exports);
 	if (mount->kind == BOOT_MOUNT_SYMLINK)
 		return vfs_symlink(vfs_boot_task(), source, AT_FDCWD, target);
 	if (is_tmpfs(request, mount))
-		return mount_tmpfs(request, mount, target);
+		return mount_tmpfs(request, mount, number, target);
 	return mount_new(request_string(request, mount->type), source, target, flags,
 			 request_string(request, mount->options));
 }
@@ -250,7 +263,7 @@ int boot_filesystems(const struct request *request, const struct boot_sandbox *s
 	for (size_t i = 0; i < count; i++) {
 		const char *target = request_string(request, mounts[i].destination);
 		scoped_path struct path mounted = { 0 };
-		int error = mount_one(request, &mounts[i], &exports);
+		int error = mount_one(request, &mounts[i], i, &exports);
 
 		if (!error && mounts[i].flags & MS_RDONLY && is_tmpfs(request, &mounts[i]) &&
 		    !(error = find(target, &mounted)))

@@ -131,6 +131,37 @@ def hole():
     print("store", ending_of(lambda: region.write(bytes(len(region)))))
 
 
+def shared_room():
+    """In a tmpfs of 256 pages, which files of every size and mappings share."""
+    def fill(region):
+        return ending_of(lambda: [region.write(BLOCK) for _ in range(len(region) // len(BLOCK))])
+
+    def write(name, pages):
+        with open(name, "wb", buffering=0) as file:
+            return sum(outcome(file.write, BLOCK) == "ok" for _ in range(pages))
+
+    for number in range(10):
+        write(f"small{number}", 10)
+    with open("sparse", "w+b") as sparse:
+        sparse.truncate(1 << 30)
+        region = mmap.mmap(sparse.fileno(), 0)
+    for page in range(50):
+        region[page << 20] = 1
+    print("available", os.statvfs(".").f_bavail, "written", write("late", 6))
+    print("store", fill(region), "holds", os.stat("sparse").st_blocks // 8)
+    print("available", os.statvfs(".").f_bavail, "written", write("later", 1))
+    print("load", ending_of(lambda: region[-1]))
+    with open("/dev/zero", "rb", buffering=0) as zero:
+        print("read into", outcome(zero.readinto, memoryview(region)[-1:]))
+    with open("small0", "r+b") as small, mmap.mmap(small.fileno(), 0) as whole:
+        print("small", whole[:] == BLOCK * 10, fill(whole))
+    os.unlink("small1")
+    print("store", fill(region), "holds", os.stat("sparse").st_blocks // 8)
+    os.unlink("sparse")
+    region.close()
+    print("available", os.statvfs(".").f_bavail, "written", write("again", 256))
+
+
 def depth():
     top = os.getcwd()
     for _ in range(DEPTH):

@@ -84,10 +84,27 @@ fills_up() {
 		create ENOSPC mkdir ENOSPC symlink ENOSPC
 		again True
 	END
+	meets hole "$1" <<-END
+		write ENOSPC
+		store SIGBUS
+	END
 }
 
 test_a_tmpfs_fills_up() {
 	fills_up /small
+}
+
+test_mappings_and_files_share_the_room_in_a_tmpfs() {
+	meets shared_room /small <<-END
+		available 106 written 6
+		store SIGBUS holds 150
+		available 0 written 0
+		load SIGBUS
+		read into EFAULT
+		small True 0
+		store SIGBUS holds 160
+		available 160 written 160
+	END
 }
 
 test_a_disk_fills_up() {
@@ -96,11 +113,6 @@ test_a_disk_fills_up() {
 	mke2fs -q -t ext4 -b 4096 -N 64 -m 0 -O ^has_journal disk 2m >/dev/null
 	mount -o loop,nodelalloc disk work || skip "it needs a loop device"
 	fills_up /work
-	# Not in a tmpfs, which a mapping can take past its size: see docs/compatibility.md.
-	meets hole /work <<-END
-		write ENOSPC
-		store SIGBUS
-	END
 }
 
 nests() {

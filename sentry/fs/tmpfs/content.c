@@ -3,15 +3,13 @@
  *
  * A file starts in the sentry's heap, where I/O is one copy and no descriptor is spent. It moves to
  * a host memfd, for good, when it is mapped, grows large or gets a hole in its middle. Nothing
- * blocks while a file is in the heap; once it has moved, `writing` orders whatever changes it.
- *
- * Pages that a guest fills through a mapping are counted only at the next call that looks, so a
- * mapping can take a file system past its size.
+ * blocks while it uses the bytes in the heap; `writing` orders whatever changes a file.
  */
 #include <string.h>
 #include <sys/syscall.h>
 
 #include "base/lock.h"
+#include "base/log.h"
 #include "sentry/fs/tmpfs/node.h"
 #include "sentry/task/with_mutex.h"
 
@@ -45,23 +43,34 @@ static uint64_t pages_held(const struct tmpfs_node *node)
 
 static uint64_t pages_left(const struct tmpfs_node *node)
 {
-	return quota_left(&tmpfs_of(node)->pages);
+	return tmpfs_pages_left(tmpfs_of(node));
 }
 
-static void set_pages_held(struct tmpfs_node *node, uint64_t pages)
+/* Mappings could fill `mapped` pages more than the file holds. */
+static void set_pages(struct tmpfs_node *node, uint64_t held, uint64_t mapped)
 {
-	tmpfs_of(node)->pages.used += pages - pages_held(node);
-	node->inode.attr.blocks = pages * SECTORS_PER_PAGE;
+	struct tmpfs *tmpfs = tmpfs_of(node);
+
+	tmpfs->pages.used += held - pages_held(node);
+	if (!node->memfd)
+		tmpfs->heap_pages += held - pages_held(node);
+	tmpfs->mapped_pages += mapped - node->mapped_pages;
+	node->inode.attr.blocks = held * SECTORS_PER_PAGE;
+	node->mapped_pages = mapped;
+	tmpfs_balance(tmpfs);
 }
 
 void tmpfs_recount(struct tmpfs_node *node)
 {
+	/* No file can take more, and so the sum cannot wrap. */
+	uint64_t most = node->mapped ? min_t(uint64_t, tmpfs_of(node)->pages.limit, UINT32_MAX) : 0;
 	struct stat status;
 
 	if (!node->memfd)
-		set_pages_held(node, pages_spanned(0, node->length));
+		set_pages(node, pages_spanned(0, node->length), 0);
 	else if (syscall(SYS_fstat, node->memfd->number, &status) == 0)
-		set_pages_held(node, status.st_blocks / SECTORS_PER_PAGE);
+		set_pages(node, status.st_blocks / SECTORS_PER_PAGE,
+			  min(pages_spanned(0, status.st_size), most));
 }
 
 static void free_heap(struct tmpfs_node *node)
@@ -73,32 +82,51 @@ static void free_heap(struct tmpfs_node *node)
 
 void tmpfs_release_content(struct tmpfs_node *node)
 {
-	set_pages_held(node, 0);
+	/* A stub that is on its way out may map the file still, and would keep the pool full. */
+	if (node->mapped && tmpfs_of(node)->pool.ballast && ftruncate(node->memfd->number, 0))
+		log_debug("cannot empty a tmpfs file");
+	set_pages(node, 0, 0);
 	free_heap(node);
 	memfd_count -= !!node->memfd;
 	host_fd_put(node->memfd);
 }
 
+static int fill_from_heap(const struct tmpfs_node *node, int fd)
+{
+	off_t size = node->inode.attr.size;
+
+	if ((node->length && pwrite(fd, node->bytes, node->length, 0) != (ssize_t)node->length) ||
+	    (size > (off_t)node->length && ftruncate(fd, size) != 0))
+		return -ENOSPC;
+	return 0;
+}
+
+/* May block. */
 static int move_to_memfd(struct tmpfs_node *node)
 {
 	if (node->memfd)
 		return 0;
-	if (memfd_count >= memfd_limit)
-		return -ENOSPC;
 
-	scoped_close int fd = memfd_create("tmpfs", MFD_CLOEXEC);
-	off_t size = node->inode.attr.size;
+	scoped_close int fd =
+		memfd_count < memfd_limit ? tmpfs_new_host_file(tmpfs_of(node)) : -ENOSPC;
 
-	if (fd < 0 ||
-	    (node->length && pwrite(fd, node->bytes, node->length, 0) != (ssize_t)node->length) ||
-	    (size > (off_t)node->length && ftruncate(fd, size) != 0))
-		return -ENOSPC;
-	node->memfd = host_fd_adopt(take_fd(&fd));
-	if (!node->memfd)
-		return -ENOMEM;
-	memfd_count++;
-	free_heap(node);
-	return 0;
+	if (node->memfd || fd < 0)
+		return node->memfd ? 0 : fd;
+	/* In a full pool, the room that the bytes need is what the ballast gives up. */
+	set_pages(node, 0, 0);
+
+	int error = fill_from_heap(node, fd);
+
+	if (error)
+		close(take_fd(&fd));
+	else if (!(node->memfd = host_fd_adopt(take_fd(&fd))))
+		error = -ENOMEM;
+	if (!error) {
+		memfd_count++;
+		free_heap(node);
+	}
+	tmpfs_recount(node);
+	return error;
 }
 
 static ssize_t read_heap(const struct tmpfs_node *node, struct file_io *io, size_t size)
@@ -347,7 +375,13 @@ static struct host_fd *tmpfs_map(struct task *task, struct file *file, bool shar
 {
 	struct tmpfs_node *node = tmpfs_node_of(file->inode);
 
-	return move_to_memfd(node) ? err_ptr(-ENOMEM) : host_fd_get(node->memfd);
+	if (move_to_memfd(node))
+		return err_ptr(-ENOMEM);
+	if (!node->mapped) {
+		node->mapped = true;
+		tmpfs_recount(node);
+	}
+	return host_fd_get(node->memfd);
 }
 
 static struct host_fd *tmpfs_host_fd(struct file *file)

@@ -15,11 +15,6 @@ struct settings {
 	struct inode_request root;
 };
 
-static struct tmpfs *tmpfs_from(struct filesystem *fs)
-{
-	return container_of(fs, struct tmpfs, fs);
-}
-
 /* Linux sizes a tmpfs by the host's memory, whatever the container's limit. */
 static uint64_t host_memory(void)
 {
@@ -115,7 +110,7 @@ static int tmpfs_statfs(struct task *task, struct dentry *dentry, struct statfs 
 
 	if (tmpfs->pages.limit) {
 		result->f_blocks = tmpfs->pages.limit;
-		result->f_bfree = result->f_bavail = quota_left(&tmpfs->pages);
+		result->f_bfree = result->f_bavail = tmpfs_pages_left(tmpfs);
 	}
 	if (tmpfs->metadata.limit) {
 		result->f_files = tmpfs->metadata.limit / TMPFS_INODE_COST;

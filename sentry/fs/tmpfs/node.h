@@ -19,9 +19,20 @@ static inline uint64_t quota_left(const struct quota *quota)
 	return quota->limit ? quota->limit - min(quota->limit, quota->used) : UINT64_MAX;
 }
 
+/* See pages.c. */
+struct tmpfs_pool {
+	bool offered; /* the gofer may have one */
+	uint64_t mount;
+	struct host_fd *ballast; /* NULL until the pool is first used */
+	uint64_t ballast_pages;
+};
+
 struct tmpfs {
 	struct filesystem fs;
-	struct quota pages;
+	struct quota pages;    /* as each file was last counted */
+	uint64_t heap_pages;   /* the part of those that is in the sentry's heap */
+	uint64_t mapped_pages; /* the most that mappings could add */
+	struct tmpfs_pool pool;
 	struct quota metadata; /* in bytes: inodes, further links and extended attributes */
 	char *options;	       /* as /proc/mounts shows them */
 };
@@ -31,7 +42,9 @@ struct tmpfs_node {
 	/* A link's target, or the start of a file that has no memfd; the rest of that is a hole. */
 	char *bytes;
 	size_t length, capacity;
-	struct host_fd *memfd;
+	struct host_fd *memfd; /* or a file from the pool */
+	bool mapped;	       /* now or ever */
+	uint64_t mapped_pages;
 	struct mutex writing;
 	struct list xattrs;
 	uint64_t metadata; /* its share of the quota */
@@ -42,10 +55,21 @@ static inline struct tmpfs_node *tmpfs_node_of(struct inode *inode)
 	return container_of(inode, struct tmpfs_node, inode);
 }
 
+static inline struct tmpfs *tmpfs_from(struct filesystem *fs)
+{
+	return container_of(fs, struct tmpfs, fs);
+}
+
 static inline struct tmpfs *tmpfs_of(const struct tmpfs_node *node)
 {
-	return container_of(node->inode.fs, struct tmpfs, fs);
+	return tmpfs_from(node->inode.fs);
 }
+
+/* May block. The descriptor of an empty host file, or -ENOSPC. */
+int tmpfs_new_host_file(struct tmpfs *tmpfs);
+uint64_t tmpfs_pages_left(const struct tmpfs *tmpfs);
+/* Call after a change to the counts of pages. */
+void tmpfs_balance(struct tmpfs *tmpfs);
 
 /* Takes metadata quota for the node, or with a negative size gives it back. 0 or -ENOSPC. */
 int tmpfs_charge(struct tmpfs_node *node, long bytes);

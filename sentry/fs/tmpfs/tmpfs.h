@@ -15,5 +15,8 @@
 
 extern const struct filesystem_type tmpfs_type;
 
+/* For an instance that is still empty, and is number `mount` among the sandbox's mounts. */
+void tmpfs_use_pool(struct filesystem *fs, size_t mount);
+
 /* May block. A file with no name in any directory, as memfd_create() makes. Or an error pointer. */
 struct file *tmpfs_create_memfd(struct task *task, const char *name, unsigned flags);

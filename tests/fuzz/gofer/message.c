@@ -53,6 +53,7 @@ static const struct form {
 	FORM(EXEC, target, "HI", "NTT"),
 	FORM(EXEC, target, "II", "TT"),
 	{ GOFER_LIMIT_REACHED, 0, "", "" },
+	FORM(POOL_FILE, pool, "Q", ""),
 	FORM(SOCKET_CREATE, socket_create, "DDD", ""),
 	{ GOFER_SOCKET_CLOSE, 0, "", "SS" },
 	FORM(SOCKET_BIND, socket_address, "SA", ""),

@@ -191,6 +191,7 @@ void tree_set_up(void)
 	add_export("/inner", true, WRITABLE "/inner");
 	add_export(SINGLE, false, SINGLE);
 	add_export("/single-read-only", true, "/single-read-only");
+	ensure(!mkdir("/pool", 0700) && !gofer_pool_add(open("/pool", O_PATH), 1));
 	set_policy();
 }
 

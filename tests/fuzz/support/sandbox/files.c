@@ -161,6 +161,7 @@ void files_mount(void)
 	mount_overlay();
 	mount_root()->mount->flags |= MOUNT_READ_ONLY;
 	tmp = find("/tmp");
+	tmpfs_use_pool(path_inode(&tmp)->fs, 0);
 	queues = find("/dev/mqueue");
 	overlay = find("/overlay");
 	terminal_master = find("/dev/pts/ptmx");

@@ -1,8 +1,10 @@
 #include "tests/fuzz/support/sandbox/host.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "base/lock.h"
+#include "base/log.h"
 #include "gofer/client/client.h"
 #include "tests/fuzz/support/fuzz.h"
 #include "tests/fuzz/support/simulation/scheduler.h"
@@ -65,6 +67,10 @@ WRAPPER(long, gofer_call, struct gofer_call *call)
 		call->reply_size = call->reply_capacity;
 		memset(call->reply, ++next_random, call->reply_size);
 		return 0;
+	case GOFER_POOL_FILE:
+		ensure(call->fd);
+		*call->fd = memfd_create("pool", MFD_CLOEXEC);
+		return min(host_result(*call->fd), 0);
 	default:
 		return -EIO;
 	}
