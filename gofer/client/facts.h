@@ -9,7 +9,7 @@
 /* Appends a file of the host's /proc. */
 int gofer_host_text(enum gofer_text which, struct text *text);
 
-/* Tens of microseconds for a stub that it has met; for a new one, that much for every stub. */
+/* Tens of microseconds for a stub that it has met; for a new one, some more for every stub. */
 int gofer_stub_facts(pid_t host_pid, struct gofer_stub_facts *facts);
 
 /* Stores GOFER_PAGE_* bits for each of `count` pages, which is at most GOFER_STUB_PAGES_MAX. */

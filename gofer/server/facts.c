@@ -20,6 +20,7 @@
 #define PROC_PATH_SIZE 64
 #define CHUNK_SIZE 4096
 #define PAGEMAP_FLAGS_SHIFT 56
+#define DEAD_STUBS_MIN 64
 
 struct stub {
 	struct hash_link link;
@@ -28,6 +29,8 @@ struct stub {
 
 static pthread_mutex_t stubs_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash_table stubs;
+static pid_t newest_pid;
+static size_t stubs_limit; /* past this many, most of those remembered are dead */
 static int memory_counter = -1;
 
 void gofer_set_memory_counter(int fd)
@@ -127,7 +130,7 @@ static pid_t next_pid(const char **list)
 	return pid;
 }
 
-static void remember_stubs_of(pid_t sentry_pid)
+static void remember_stubs_of(pid_t sentry_pid, pid_t after)
 {
 	scoped_text struct text children = { 0 };
 	char process[PROC_PATH_SIZE];
@@ -137,6 +140,9 @@ static void remember_stubs_of(pid_t sentry_pid)
 	const char *list = read_children(process, &children);
 
 	for (pid_t pid; (pid = next_pid(&list));) {
+		if (pid <= after)
+			continue;
+
 		scoped_text struct text status = { 0 };
 		struct stub *stub = new_object(struct stub);
 
@@ -147,20 +153,30 @@ static void remember_stubs_of(pid_t sentry_pid)
 		stub->outer_pid = pid;
 		stub->sentry_pid = sentry_pid;
 		hash_insert(&stubs, &stub->link, hash_number(stub->inner_pid));
+		newest_pid = max(newest_pid, pid);
 	}
 }
 
-static void search_for_stubs(void)
+/* Pids rise until they wrap, so this seldom misses one, and it reads little. */
+static void search_for_new_stubs(void)
 {
 	scoped_text struct text children = { 0 };
 	const char *list = read_children(PROC_SELF, &children);
+	pid_t after = newest_pid;
 
+	for (pid_t pid; (pid = next_pid(&list));)
+		remember_stubs_of(pid, after);
+}
+
+static void search_for_all_stubs(void)
+{
 	hash_for_each(struct stub, stub, &stubs, link) {
 		hash_remove(&stubs, &stub->link);
 		free(stub);
 	}
-	for (pid_t pid; (pid = next_pid(&list));)
-		remember_stubs_of(pid);
+	newest_pid = 0;
+	search_for_new_stubs();
+	stubs_limit = 2 * stubs.count + DEAD_STUBS_MIN;
 }
 
 static void read_faults(pid_t pid, struct gofer_stub_facts *facts)
@@ -220,8 +236,12 @@ static pid_t find_stub(const struct gofer_stub *stub, struct gofer_stub_facts *f
 
 	pid_t pid = describe_if_known(stub->pid, facts);
 
+	if (pid < 0 && stubs.count < stubs_limit) {
+		search_for_new_stubs();
+		pid = describe_if_known(stub->pid, facts);
+	}
 	if (pid < 0) {
-		search_for_stubs();
+		search_for_all_stubs();
 		pid = describe_if_known(stub->pid, facts);
 	}
 	pthread_mutex_unlock(&stubs_lock);
