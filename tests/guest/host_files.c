@@ -92,6 +92,25 @@ TEST(removing_while_listing_skips_nothing)
 	closedir(directory);
 }
 
+TEST(renaming_while_listing_comes_to_an_end)
+{
+	int renamed = 0;
+
+	for (int i = 0; i < 5; i++)
+		close(create_file(numbered("old", i), ""));
+
+	DIR *directory = opendir(".");
+
+	for (struct dirent *entry; renamed < 50 && (entry = readdir(directory));)
+		renamed += rename(entry->d_name, numbered("new", renamed)) == 0;
+	CHECK_EQ(renamed, 5);
+	rewinddir(directory);
+	for (struct dirent *entry; (entry = readdir(directory));)
+		renamed -= entry->d_name[0] == 'n';
+	CHECK_EQ(renamed, 0);
+	closedir(directory);
+}
+
 TEST(a_directory_shows_its_new_children_in_its_times)
 {
 	OK(mkdir("d", 0755));

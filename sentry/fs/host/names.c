@@ -7,7 +7,8 @@
  * with or without a getdents(), when a program asks about one file after another.
  *
  * A name's position is its slot, which never changes. An open directory keeps the listing that it
- * began with until it is rewound, so that it neither skips nor repeats a name.
+ * began with until it is rewound, so that it neither skips nor repeats a name. It stops where that
+ * listing ended then, or a program that renames or copies each file would never finish.
  */
 #include "sentry/fs/host/names.h"
 
@@ -45,6 +46,12 @@ struct host_names {
 	bool filtered; /* see gofer_listed */
 	/* No guest has listed it, so a host that folds case is still the judge of a miss. */
 	bool unasked;
+};
+
+/* An open directory's pass over a listing. */
+struct pass {
+	struct host_names *names;
+	size_t end;
 };
 
 static DEFINE_LIST(cached_listings); /* the longest unused first */
@@ -351,21 +358,22 @@ static struct host_names *current_listing(struct task *task, struct host_inode *
 
 static int directory_list(struct task *task, struct file *file, struct listing *listing)
 {
-	if (!file->private || listing->position < LISTING_FIRST) {
+	struct pass *pass = file->private = file->private ?: new_object(struct pass);
+
+	if (!pass)
+		return -ENOMEM;
+	if (!pass->names || listing->position < LISTING_FIRST) {
 		struct host_names *latest = current_listing(task, host_inode_of(file->inode));
 
 		if (is_err(latest))
 			return ptr_err(latest);
-		names_put(file->private);
-		file->private = latest;
+		names_put(pass->names);
+		*pass = (struct pass){ latest, latest->used };
 	}
 	if (!listing_add_dots(listing, file))
 		return 0;
-
-	const struct host_names *names = file->private;
-
-	for (size_t slot = listing->position - LISTING_FIRST; slot < names->used; slot++) {
-		const struct host_name *name = names->slots[slot];
+	for (size_t slot = listing->position - LISTING_FIRST; slot < pass->end; slot++) {
+		const struct host_name *name = pass->names->slots[slot];
 
 		if (name && !listing_add(listing, name->text, name->attributes.inode,
 					 IFTODT(name->attributes.mode), LISTING_FIRST + slot + 1))
@@ -384,7 +392,11 @@ static int directory_sync(struct task *task, struct file *file, bool data_only)
 
 static void directory_release(struct file *file)
 {
-	names_put(file->private);
+	struct pass *pass = file->private;
+
+	if (pass)
+		names_put(pass->names);
+	free(pass);
 }
 
 const struct file_ops host_directory_ops = {
