@@ -5,22 +5,36 @@
 #include "sentry/fs/poll/host_events.h"
 #include "sentry/signal/signal.h"
 
+static bool has_epoll(const struct task *task, const struct poll_entry *entries, size_t count)
+{
+	for (size_t index = 0; index < count; index++) {
+		const struct file *file = fd_peek(task->files, entries[index].fd);
+
+		if (file && file_is_epoll(file))
+			return true;
+	}
+	return false;
+}
+
 /* Descriptors are looked up on every pass: another thread may have closed one meanwhile. */
 static int scan(const struct task *task, struct poll_entry *entries, size_t count)
 {
 	int ready = 0;
 
+	/*
+	 * A socket asks the host about itself, but an epoll goes by what it has heard. News comes
+	 * only once, so fetching it midway could lose that of an entry which was passed.
+	 */
+	if (has_epoll(task, entries, count)) {
+		host_events_fetch();
+		host_events_expire();
+	}
 	for (struct poll_entry *entry = entries; entry < entries + count; entry++) {
 		if (entry->fd < 0)
 			continue;
 
 		scoped_file struct file *file = fd_get(task->files, entry->fd);
 
-		/* A socket asks the host about itself, but an epoll goes by what it has heard. */
-		if (file && file_is_epoll(file)) {
-			host_events_fetch();
-			host_events_expire();
-		}
 		entry->ready = file ? file_poll(file) & entry->wanted : POLLNVAL;
 		ready += entry->ready != 0;
 	}
