@@ -141,7 +141,7 @@ void signal_deliver(struct task *task)
 	settle_syscall(&task->regs, NULL);
 	signal_review(task);
 	/* Forcing or taking a signal can reset its action. */
-	task->signals.actions_shown = false;
+	task->process->signals.actions->shown = false;
 }
 
 /* For a platform that is not told the code. A write to a page with no access looks like a read. */

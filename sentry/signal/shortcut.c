@@ -12,25 +12,25 @@ enum {
 void signal_shortcut_learn(struct task *task)
 {
 	task->signals.calls = min_t(unsigned, task->signals.calls + 1, CALLS_BEFORE_OFFERING);
-	task->signals.actions_shown = false;
+	task->process->signals.actions->shown = false;
 }
 
 void signal_shortcut_offer(struct task *task)
 {
 	struct task_signals *signals = &task->signals;
-	const struct signal_actions *actions = task->process->signals.actions;
+	struct signal_actions *actions = task->process->signals.actions;
 
 	if (signals->calls < CALLS_BEFORE_OFFERING)
 		return;
 	/* A guest can write the backlog, which must not get it round a filter or a tracer. */
 	if (!(task->shortcuts & SHORTCUT_SIGNALS) || task != task->process->leader ||
 	    task->process->thread_count > 1 || actions->ref.count > 1 || signal_all_pending(task)) {
-		signals->actions_shown = false;
+		actions->shown = false;
 		return;
 	}
 	signals->backlog_open = platform_open_signals(task->thread, signals->blocked,
-						      signals->actions_shown ? NULL : actions->of);
-	signals->actions_shown = true;
+						      actions->shown ? NULL : actions->of);
+	actions->shown = true;
 }
 
 /* Each change is checked as any other would be. */

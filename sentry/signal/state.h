@@ -17,6 +17,7 @@
 /* Shared by the processes that CLONE_SIGHAND joins. */
 struct signal_actions {
 	struct ref ref;
+	bool shown;			     /* the stub's copy is current; see shortcut.h */
 	struct signal_action of[SIGNAL_MAX]; /* by number, less one */
 };
 
@@ -50,7 +51,7 @@ struct task_signals {
 
 	/* See shortcut.h. */
 	unsigned calls;
-	bool backlog_open, actions_shown;
+	bool backlog_open;
 
 	/* The last fault, which every signal frame reports. */
 	uint64_t trap_number, error_code;

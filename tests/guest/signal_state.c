@@ -1,4 +1,5 @@
 /* A signal meets the mask and action of that moment, however often they have changed. */
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -39,6 +40,27 @@ TEST(much_changed_signal_state_still_checks_its_arguments)
 	CHECK_ERRNO(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &set, NULL, 4), EINVAL);
 	CHECK_ERRNO(syscall(SYS_rt_sigprocmask, SIG_BLOCK, only(SIGUSR1), 8, 8), EFAULT);
 	CHECK(is_blocked(SIGUSR1));
+}
+
+static int ignore_and_exec(void *unused)
+{
+	signal(SIGUSR1, SIG_IGN);
+	return execl("/bin/true", "true", NULL);
+}
+
+TEST(much_changed_signal_state_follows_a_child_that_shared_it)
+{
+	static _Alignas(16) char stack[1 << 16];
+	struct sigaction found;
+
+	change_often();
+
+	pid_t child = OK(clone(ignore_and_exec, stack + sizeof(stack),
+			       CLONE_VM | CLONE_SIGHAND | CLONE_VFORK | SIGCHLD, NULL));
+
+	OK(sigaction(SIGUSR1, NULL, &found));
+	CHECK(found.sa_handler == SIG_IGN);
+	CHECK_EQ(reap(child), 0);
 }
 
 TEST(much_changed_signal_state_follows_delivery_and_fork)
