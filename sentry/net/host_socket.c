@@ -52,6 +52,9 @@ void socket_gains_owner(struct file *file)
 
 	if (!socket || !socket->host || socket->host->signals)
 		return;
+	/* News that has waited for a listener would otherwise raise a signal now. */
+	host_events_fetch();
+	host_events_expire();
 	socket->host->signals = true;
 	host_events_listen();
 }

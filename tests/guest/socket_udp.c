@@ -1,3 +1,4 @@
+#include "tests/guest/signals.h"
 #include "tests/guest/sockets.h"
 
 static int udp_at(const char *address)
@@ -120,4 +121,20 @@ TEST(empty_udp_address_is_too_short)
 	int fd = connected_socket(SOCK_DGRAM, name_of(udp_at("127.0.0.1")));
 
 	CHECK_ERRNO(send_to(fd, "a", (struct address){ 0 }), EINVAL);
+}
+
+TEST(udp_owner_is_not_signalled_for_what_came_before)
+{
+	block_signal(SIGIO);
+	for (int i = 0; i < 200; i++) {
+		int fd = udp_at("127.0.0.1");
+
+		OK(send_to(fd, "early", name_of(fd)));
+		await_events(fd, POLLIN);
+		OK(fcntl(fd, F_SETOWN, getpid()));
+		OK(fcntl(fd, F_SETFL, O_ASYNC));
+		usleep(100);
+		CHECK(!is_pending(SIGIO));
+		OK(close(fd));
+	}
 }
