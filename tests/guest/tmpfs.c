@@ -91,6 +91,30 @@ TEST(full_tmpfs_gives_enospc_until_room_is_made)
 	CHECK_EQ(write(small, "x", 1), 1);
 }
 
+/* Takes all the room in the file's tmpfs with stores alone. */
+static char *fill_through_mapping(int fd, size_t *size)
+{
+	struct statfs space;
+
+	OK(fstatfs(fd, &space));
+	*size = space.f_bfree * space.f_bsize;
+	OK(ftruncate(fd, *size));
+	return memset(OK(mmap(NULL, *size, RW, MAP_SHARED, fd, 0)), 'a', *size);
+}
+
+TEST(full_tmpfs_lets_a_write_replace_what_a_mapping_stored)
+{
+	int fd = temporary_file("/small");
+	char text[4] = "";
+	size_t size;
+	char *mapped = fill_through_mapping(fd, &size);
+
+	OK(munmap(mapped, size));
+	CHECK_EQ(pwrite(fd, "b", 1, 1), 1);
+	OK(pread(fd, text, 3, 0));
+	CHECK_STR(text, "aba");
+}
+
 TEST(tmpfs_keeps_extended_attributes)
 {
 	int fd = temporary_file("/tmp");

@@ -232,7 +232,13 @@ static ssize_t write_memfd(struct tmpfs_node *node, struct file_io *io)
 {
 	char *buffer = guest_iov_staging(io->iov);
 	int fd = node->memfd->number;
-	uint64_t pages = min(pages_left(node), BOUNCE_SIZE / PAGE_SIZE), held = pages_held(node);
+	uint64_t pages = min(pages_left(node), BOUNCE_SIZE / PAGE_SIZE);
+
+	/* Or what a mapping has filled since the last count would pass for this write's growth. */
+	if (!pages)
+		tmpfs_recount(node);
+
+	uint64_t held = pages_held(node);
 	ssize_t size =
 		guest_iov_read(io->iov, buffer, (pages ?: 1) * PAGE_SIZE - io->offset % PAGE_SIZE);
 
