@@ -115,6 +115,19 @@ TEST(full_tmpfs_lets_a_write_replace_what_a_mapping_stored)
 	CHECK_STR(text, "aba");
 }
 
+TEST(full_tmpfs_has_room_again_after_madv_remove)
+{
+	int fd = temporary_file("/small"), other = temporary_file("/small");
+	size_t size;
+	char *mapped = fill_through_mapping(fd, &size);
+
+	CHECK_EQ(status_of(fd).st_blocks * 512, size);
+	CHECK_ERRNO(write(other, "x", 1), ENOSPC);
+	OK(madvise(mapped, PAGE, MADV_REMOVE));
+	CHECK_EQ(write(other, "x", 1), 1);
+	CHECK_ERRNO(pwrite(other, "x", 1, PAGE), ENOSPC);
+}
+
 TEST(tmpfs_keeps_extended_attributes)
 {
 	int fd = temporary_file("/tmp");

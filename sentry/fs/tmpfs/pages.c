@@ -70,15 +70,14 @@ static uint64_t free_in_pool(const struct tmpfs_pool *pool)
 
 uint64_t tmpfs_pages_left(const struct tmpfs *tmpfs)
 {
-	uint64_t left = quota_left(&tmpfs->pages);
-
-	if (!tmpfs->pool.ballast || !tmpfs->mapped_pages)
-		return left;
-
-	uint64_t free = free_in_pool(&tmpfs->pool);
+	/* A mapping can free pages as well as fill them, so then only the pool knows. */
+	uint64_t free = tmpfs->pool.ballast && tmpfs->mapped_pages ? free_in_pool(&tmpfs->pool)
+								   : UINT64_MAX;
 	uint64_t owed = tmpfs->heap_pages - min(tmpfs->heap_pages, tmpfs->pool.ballast_pages);
 
-	return min(left, free - min(free, owed));
+	if (free == UINT64_MAX)
+		return quota_left(&tmpfs->pages);
+	return min(tmpfs->pages.limit, free - min(free, owed));
 }
 
 static void grow_ballast(struct tmpfs_pool *pool, uint64_t pages)
