@@ -131,14 +131,21 @@ static int apply_and_demote(struct task *task, const struct path *path,
 	return error;
 }
 
+mode_t vfs_bits_lost_by_write(const struct task *task, const struct attributes *attr)
+{
+	mode_t bits = fragile_bits(task->cred, attr);
+
+	return likely(!bits) || task_capable(task, CAP_FSETID) ? 0 : bits;
+}
+
 int vfs_drop_privileges(struct task *task, const struct path *path)
 {
 	const struct attributes *attr = &path_inode(path)->attr;
-	mode_t bits = fragile_bits(task->cred, attr);
+	mode_t bits = vfs_bits_lost_by_write(task, attr);
 	struct attribute_change change;
 
 	drop_capabilities(task, path);
-	if (likely(!bits) || task_capable(task, CAP_FSETID))
+	if (likely(!bits))
 		return 0;
 	change = (struct attribute_change){ .mask = CHANGE_MODE,
 					    .mode = attr->mode & MODE_PERMISSIONS & ~bits };

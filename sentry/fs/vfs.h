@@ -50,6 +50,7 @@ int vfs_utimes(struct task *task, const struct path *path, const struct timespec
 int vfs_truncate(struct task *task, const struct path *path, off_t size);
 int vfs_ftruncate(struct task *task, struct file *file, off_t size);
 
+mode_t vfs_bits_lost_by_write(const struct task *task, const struct attributes *attr);
 /* Takes away the set-id bits and file capabilities, as a write by this task must. */
 int vfs_drop_privileges(struct task *task, const struct path *path);
 

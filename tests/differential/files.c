@@ -12,19 +12,12 @@ enum {
 };
 
 static int proc_fds;
-static bool on_host;
 
 static void prepare(unsigned long seed)
 {
 	proc_fds = own(open("/proc/self/fd", O_PATH));
 	if (chroot(".") || mkdir("a", 0777) || close(creat("b", 0666)))
 		abort();
-}
-
-static void prepare_on_host(unsigned long seed)
-{
-	on_host = true;
-	prepare(seed);
 }
 
 static const char *any_path(void)
@@ -44,15 +37,10 @@ static int any_directory(void)
 	return ONE_IN(5) ? any_fd() : AT_FDCWD;
 }
 
-/*
- * What a sticky directory that all may write forbids is a setting of the host. A host file loses
- * its set-id bits when any guest writes it, since the sentry has no capability to keep them.
- */
+/* What a sticky directory that all may write forbids is a setting of the host. */
 static int any_mode(void)
 {
-	int mode = ONE_OF(0777, 0777, 0755, 0666, 0644, 0700, 0070, 0, 01775, 02777, 06755, 02666);
-
-	return on_host ? mode & ~(S_ISUID | S_ISGID) : mode;
+	return ONE_OF(0777, 0777, 0755, 0666, 0644, 0700, 0070, 0, 01775, 02777, 06755, 02666);
 }
 
 static int any_id(void)
@@ -314,5 +302,5 @@ static const struct action actions[] = {
 	{ 2, do_become },     { 0 },
 };
 
-const struct family host_files = { "host_files", "/work", prepare_on_host, actions };
+const struct family host_files = { "host_files", "/work", prepare, actions };
 const struct family tmpfs_files = { "tmpfs_files", "/tmp", prepare, actions };

@@ -255,6 +255,19 @@ TEST(only_a_privileged_writer_keeps_the_set_id_bits)
 	CHECK_EQ(status_of("file").st_mode, S_IFREG | 0777);
 }
 
+TEST(a_writer_in_the_group_keeps_set_gid_on_a_file_that_the_group_cannot_run)
+{
+	int fd = create_file("file", "");
+
+	OK(fchown(fd, 11, 34));
+	OK(fchmod(fd, 06660));
+	OK(setegid(34));
+	OK(seteuid(12));
+	CHECK_EQ(write(fd, "a", 1), 1);
+	OK(ftruncate(fd, 0));
+	CHECK_EQ(status_of("file").st_mode, S_IFREG | 02660);
+}
+
 TEST(a_missing_attribute_is_found_once_it_is_set)
 {
 	char value[8] = "";

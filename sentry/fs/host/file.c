@@ -12,6 +12,7 @@
 #include "sentry/fs/host/terms.h"
 #include "sentry/fs/host/transfer.h"
 #include "sentry/fs/host/watch.h"
+#include "sentry/fs/vfs.h"
 #include "sentry/kernel.h"
 #include "sentry/task/task.h"
 
@@ -79,14 +80,23 @@ int host_file_refresh(struct host_inode *inode)
  * those that this writer loses, so the rest are put back afterwards. Returns the mode to keep, or
  * 0.
  */
-static mode_t begin_writing(struct file *file)
+static mode_t begin_writing(struct task *task, struct file *file)
 {
 	const mode_t *mode = &file->inode->attr.mode;
 
 	own_work_begin(host_inode_of(file->inode));
 	if (likely(!(*mode & SET_ID_BITS)) || host_file_refresh(host_inode_of(file->inode)))
 		return 0;
-	return *mode & SET_ID_BITS ? *mode : 0;
+	return *mode & SET_ID_BITS && !vfs_bits_lost_by_write(task, &file->inode->attr) ? *mode : 0;
+}
+
+/* Any other change to the mode is someone's chmod, which the writer must not undo. */
+static bool lost_only_set_id_bits(struct file *file, mode_t kept)
+{
+	const mode_t *mode = &file->inode->attr.mode;
+
+	return !host_file_refresh(host_inode_of(file->inode)) && *mode != kept &&
+	       (*mode | (kept & SET_ID_BITS)) == kept;
 }
 
 /* May block. */
@@ -94,7 +104,7 @@ static void end_writing(struct task *task, struct file *file, mode_t kept)
 {
 	struct attribute_change change = { CHANGE_MODE, kept & MODE_PERMISSIONS };
 
-	if (kept && task_capable(task, CAP_FSETID))
+	if (kept && lost_only_set_id_bits(file, kept))
 		host_change(task, file->path.dentry, &change);
 	own_work_end(host_inode_of(file->inode));
 }
@@ -114,7 +124,7 @@ static ssize_t regular_write(struct task *task, struct file *file, struct file_i
 	if (host_charge_growth(task, file->path.dentry, io->append ? 0 : io->offset, io->iov->left))
 		return -EDQUOT;
 
-	mode_t kept = begin_writing(file);
+	mode_t kept = begin_writing(task, file);
 
 	/* Only the host can say where the end was, and it does so through its own position. */
 	ssize_t moved = io->append ? host_transfer_out(fd, io->iov, AT_POSITION, RWF_APPEND)
@@ -147,7 +157,7 @@ static int regular_allocate(struct task *task, struct file *file, int mode, off_
 	    host_charge_growth(task, file->path.dentry, offset, length))
 		return -EDQUOT;
 
-	mode_t kept = begin_writing(file);
+	mode_t kept = begin_writing(task, file);
 	int error = unlocked_host_call(fallocate(number_of(file), mode, offset, length));
 
 	end_writing(task, file, kept);
@@ -156,7 +166,7 @@ static int regular_allocate(struct task *task, struct file *file, int mode, off_
 
 int host_file_truncate(struct task *task, struct file *file, off_t size)
 {
-	mode_t kept = begin_writing(file);
+	mode_t kept = begin_writing(task, file);
 	int error = unlocked_host_call(ftruncate(number_of(file), size));
 
 	end_writing(task, file, kept);
