@@ -233,9 +233,12 @@ static ssize_t write_memfd(struct tmpfs_node *node, struct file_io *io)
 	char *buffer = guest_iov_staging(io->iov);
 	int fd = node->memfd->number;
 	uint64_t pages = min(pages_left(node), BOUNCE_SIZE / PAGE_SIZE);
+	off_t page = align_down(io->offset, PAGE_SIZE);
+	/* A page that holds data is never taken back, whatever a mapping fills meanwhile. */
+	bool on_trial = !pages && lseek(fd, page, SEEK_DATA) != page;
 
 	/* Or what a mapping has filled since the last count would pass for this write's growth. */
-	if (!pages)
+	if (on_trial)
 		tmpfs_recount(node);
 
 	uint64_t held = pages_held(node);
@@ -248,8 +251,8 @@ static ssize_t write_memfd(struct tmpfs_node *node, struct file_io *io)
 	ssize_t moved = unlocked_host_call(pwrite(fd, buffer, size, io->offset));
 
 	tmpfs_recount(node);
-	if (!pages && pages_held(node) > held) {
-		punch_memfd(node, align_down(io->offset, PAGE_SIZE), PAGE_SIZE);
+	if (on_trial && pages_held(node) > held) {
+		punch_memfd(node, page, PAGE_SIZE);
 		moved = host_result(ftruncate(fd, node->inode.attr.size)) ?: -ENOSPC;
 		tmpfs_recount(node);
 	}
