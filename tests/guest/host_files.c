@@ -268,6 +268,35 @@ TEST(a_writer_in_the_group_keeps_set_gid_on_a_file_that_the_group_cannot_run)
 	CHECK_EQ(status_of("file").st_mode, S_IFREG | 02660);
 }
 
+TEST(a_write_does_not_undo_a_chown_or_a_chmod_that_takes_set_uid)
+{
+	static char block[256 << 10];
+	int fd = create_file("file", "");
+
+	for (int round = 0; round < 40; round++) {
+		int begun[2];
+
+		OK(fchown(fd, 11, 11));
+		OK(fchmod(fd, 04755));
+		OK(pipe(begun));
+
+		pid_t writer = OK(fork());
+
+		if (!writer) {
+			close(begun[1]);
+			for (int i = 0; i < 10; i++)
+				CHECK_EQ(pwrite(fd, block, sizeof(block), 0), sizeof(block));
+			_exit(0);
+		}
+		close(begun[1]);
+		CHECK_EQ(read(begun[0], block, 1), 0);
+		close(begun[0]);
+		OK(round % 2 ? fchown(fd, 12, 12) : fchmod(fd, 0755));
+		CHECK_EQ(reap(writer), 0);
+		CHECK_EQ(status_of("file").st_mode, S_IFREG | 0755);
+	}
+}
+
 TEST(a_missing_attribute_is_found_once_it_is_set)
 {
 	char value[8] = "";

@@ -12,13 +12,12 @@
 #include "sentry/fs/host/terms.h"
 #include "sentry/fs/host/transfer.h"
 #include "sentry/fs/host/watch.h"
-#include "sentry/fs/vfs.h"
+#include "sentry/fs/host/writing.h"
 #include "sentry/kernel.h"
 #include "sentry/task/task.h"
 
 #define CACHED_READERS_MAX 3072
 #define CACHED_READERS_SHARE_DIVISOR 3 /* of the descriptors that the sentry may have */
-#define SET_ID_BITS (S_ISUID | S_ISGID)
 
 struct host_file {
 	struct host_fd *fd;
@@ -75,40 +74,6 @@ int host_file_refresh(struct host_inode *inode)
 	return error;
 }
 
-/*
- * The host takes the set-id bits from any file that the sentry writes to. The VFS has already taken
- * those that this writer loses, so the rest are put back afterwards. Returns the mode to keep, or
- * 0.
- */
-static mode_t begin_writing(struct task *task, struct file *file)
-{
-	const mode_t *mode = &file->inode->attr.mode;
-
-	own_work_begin(host_inode_of(file->inode));
-	if (likely(!(*mode & SET_ID_BITS)) || host_file_refresh(host_inode_of(file->inode)))
-		return 0;
-	return *mode & SET_ID_BITS && !vfs_bits_lost_by_write(task, &file->inode->attr) ? *mode : 0;
-}
-
-/* Any other change to the mode is someone's chmod, which the writer must not undo. */
-static bool lost_only_set_id_bits(struct file *file, mode_t kept)
-{
-	const mode_t *mode = &file->inode->attr.mode;
-
-	return !host_file_refresh(host_inode_of(file->inode)) && *mode != kept &&
-	       (*mode | (kept & SET_ID_BITS)) == kept;
-}
-
-/* May block. */
-static void end_writing(struct task *task, struct file *file, mode_t kept)
-{
-	struct attribute_change change = { CHANGE_MODE, kept & MODE_PERMISSIONS };
-
-	if (kept && lost_only_set_id_bits(file, kept))
-		host_change(task, file->path.dentry, &change);
-	own_work_end(host_inode_of(file->inode));
-}
-
 static ssize_t regular_read(struct task *task, struct file *file, struct file_io *io)
 {
 	ssize_t moved = host_transfer_in(number_of(file), io->iov, io->offset);
@@ -124,7 +89,10 @@ static ssize_t regular_write(struct task *task, struct file *file, struct file_i
 	if (host_charge_growth(task, file->path.dentry, io->append ? 0 : io->offset, io->iov->left))
 		return -EDQUOT;
 
-	mode_t kept = begin_writing(task, file);
+	struct host_writing writing;
+
+	if (host_writing_begin(task, file, &writing))
+		return -EINTR;
 
 	/* Only the host can say where the end was, and it does so through its own position. */
 	ssize_t moved = io->append ? host_transfer_out(fd, io->iov, AT_POSITION, RWF_APPEND)
@@ -132,7 +100,7 @@ static ssize_t regular_write(struct task *task, struct file *file, struct file_i
 	off_t end = moved > 0 && io->append ? lseek(fd, 0, SEEK_CUR) : -1;
 
 	io->offset = end >= 0 ? end : io->offset + max(moved, 0L);
-	end_writing(task, file, kept);
+	host_writing_end(file, &writing);
 	return moved;
 }
 
@@ -157,19 +125,27 @@ static int regular_allocate(struct task *task, struct file *file, int mode, off_
 	    host_charge_growth(task, file->path.dentry, offset, length))
 		return -EDQUOT;
 
-	mode_t kept = begin_writing(task, file);
+	struct host_writing writing;
+
+	if (host_writing_begin(task, file, &writing))
+		return -EINTR;
+
 	int error = unlocked_host_call(fallocate(number_of(file), mode, offset, length));
 
-	end_writing(task, file, kept);
+	host_writing_end(file, &writing);
 	return error;
 }
 
 int host_file_truncate(struct task *task, struct file *file, off_t size)
 {
-	mode_t kept = begin_writing(task, file);
+	struct host_writing writing;
+
+	if (host_writing_begin(task, file, &writing))
+		return -EINTR;
+
 	int error = unlocked_host_call(ftruncate(number_of(file), size));
 
-	end_writing(task, file, kept);
+	host_writing_end(file, &writing);
 	return error ?: host_file_refresh(host_inode_of(file->inode));
 }
 

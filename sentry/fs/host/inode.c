@@ -141,6 +141,7 @@ static struct host_inode *create(struct filesystem *fs, const struct gofer_attri
 	inode->inode.opens_itself = S_ISFIFO(attributes->mode);
 	inode->serial = ++last_serial;
 	inode->watch = GOFER_UNWATCHED;
+	mutex_init(&inode->mode_lock);
 	list_init(&inode->reader_link);
 	list_init(&inode->open_files);
 	hash(inode);

@@ -28,6 +28,8 @@ struct host_inode {
 		XATTRS_SOME
 	} xattrs;
 
+	struct mutex mode_lock; /* see writing.c */
+
 	/* watch.c */
 	int watch;
 	struct hash_link by_watch;

@@ -4,6 +4,7 @@
 #include "sentry/fs/host/operations.h"
 #include "sentry/fs/host/terms.h"
 #include "sentry/fs/host/watch.h"
+#include "sentry/task/with_mutex.h"
 
 static bool is_fresh(struct dentry *dentry)
 {
@@ -120,21 +121,12 @@ static bool changes_nothing(struct inode *inode, const struct attribute_change *
 	       ns_from_timespec(attr->ctime) >= clock_read(CLOCK_REALTIME_COARSE);
 }
 
-int host_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
+int host_change_locked(struct dentry *dentry, const struct attribute_change *change)
 {
 	unsigned mask = change->mask;
 
 	if (changes_nothing(dentry->inode, change))
 		return 0;
-	if (mask & CHANGE_SIZE && host_charge_growth(task, dentry, change->size, 0))
-		return -EDQUOT;
-	if (mask & CHANGE_SIZE && change->file && change->file->writable) {
-		int error = host_file_truncate(task, change->file, change->size);
-
-		mask &= ~CHANGE_SIZE;
-		if (error || !mask)
-			return error;
-	}
 
 	struct gofer_setattr request = {
 		.which = (mask & (CHANGE_UID | CHANGE_GID) || !mask ? GOFER_SET_OWNER : 0) |
@@ -155,6 +147,23 @@ int host_change(struct task *task, struct dentry *dentry, const struct attribute
 	if (!error)
 		host_inode_update(host_inode_of(dentry->inode), &attributes);
 	return error;
+}
+
+int host_change(struct task *task, struct dentry *dentry, const struct attribute_change *change)
+{
+	struct attribute_change rest = *change;
+
+	if (rest.mask & CHANGE_SIZE && host_charge_growth(task, dentry, rest.size, 0))
+		return -EDQUOT;
+	if (rest.mask & CHANGE_SIZE && rest.file && rest.file->writable) {
+		int error = host_file_truncate(task, rest.file, rest.size);
+
+		rest.mask &= ~CHANGE_SIZE;
+		if (error || !rest.mask)
+			return error;
+	}
+	return with_mutex(task, &host_inode_of(dentry->inode)->mode_lock,
+			  host_change_locked(dentry, &rest));
 }
 
 static int fetch_link_text(struct dentry *link)

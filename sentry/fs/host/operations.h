@@ -19,6 +19,8 @@ int host_rename(struct task *task, struct dentry *source, struct dentry *directo
 bool host_tells_of_status(struct dentry *dentry);
 int host_refresh(struct task *task, struct dentry *dentry);
 int host_change(struct task *task, struct dentry *dentry, const struct attribute_change *change);
+/* With the inode's `mode_lock` held. */
+int host_change_locked(struct dentry *dentry, const struct attribute_change *change);
 ssize_t host_readlink(struct task *task, struct dentry *link, char *buffer, size_t size);
 ssize_t host_get_xattr(struct task *task, struct dentry *dentry, const char *key, void *value,
 		       size_t size);
