@@ -85,6 +85,30 @@ static int check_advice(const struct vma *vma, const struct advice *advice)
 	return vma->file && vma->file->inode->seals & F_SEAL_FUTURE_WRITE ? -EPERM : 0;
 }
 
+/* May block. Discarding the pages would bring the copy's patches back, so map the file itself. */
+static int map_original(struct task *task, const struct vma *vma, guest_addr start, guest_addr end)
+{
+	struct host_fd *fd = vma->file->ops->map(task, vma->file, false);
+
+	if (is_err_or_null(fd))
+		return -EAGAIN;
+
+	const struct platform_change changes[] = {
+		{ PLATFORM_MAP, start, end - start, vma->prot,
+		  MAP_PRIVATE | (vma->flags & VMA_NORESERVE ? MAP_NORESERVE : 0), fd,
+		  vma->offset + (start - vma->start) },
+		{ PLATFORM_ADVISE, start, end - start, .flags = MADV_DONTFORK },
+	};
+
+	mm_forget_patches(task, start, end, PATCH_UNMAPPED);
+
+	int error = platform_change_mappings(task->thread, changes,
+					     vma->flags & VMA_DONT_FORK ? 2 : 1, NULL);
+
+	host_fd_put(fd);
+	return error;
+}
+
 static int advise_one(struct task *task, const struct vma *vma, guest_addr start, guest_addr end,
 		      int number)
 {
@@ -101,6 +125,8 @@ static int advise_one(struct task *task, const struct vma *vma, guest_addr start
 
 	if (error)
 		return error;
+	if (advice->host == MADV_DONTNEED && vma->flags & VMA_HIDES_PATCHES)
+		return map_original(task, vma, start, end);
 	if (marks && table_isolate(task->mm, start, end))
 		return -EAGAIN;
 	if (advice->traits & DISCARDS)

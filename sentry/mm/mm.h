@@ -37,8 +37,9 @@ enum vma_flag {
 	VMA_WIPE_ON_FORK = 1 << 8,
 	VMA_DONT_DUMP = 1 << 9,
 	VMA_SEALED = 1 << 10,
-	VMA_INTERNAL = 1 << 11,	 /* Picket's own, such as the code that patched sites jump to */
-	VMA_UNCOUNTED = 1 << 12, /* room that Linux would not have mapped yet, or at all */
+	VMA_INTERNAL = 1 << 11,	     /* Picket's own, such as the code that patched sites jump to */
+	VMA_UNCOUNTED = 1 << 12,     /* room that Linux would not have mapped yet, or at all */
+	VMA_HIDES_PATCHES = 1 << 13, /* its private pages may undo those of a patched copy */
 };
 
 #define VMA_LOCK_FLAGS (VMA_LOCKED | VMA_LOCKED_ON_FAULT)

@@ -86,6 +86,8 @@ static int rewrite(struct task *task, const struct patch *patch, bool apply)
 
 	if (error)
 		return error;
+	if (patch->in_copy)
+		vma->flags |= VMA_HIDES_PATCHES;
 	if (apply)
 		store(task, &patch->carrier, patch->carrier.new);
 	store(task, &patch->site, apply ? patch->site.new : patch->site.old);

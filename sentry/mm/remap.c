@@ -73,6 +73,7 @@ static long carry_out(struct task *task, const struct remap *remap, guest_addr t
 	int error = mm_order(task, &change);
 
 	if (!error) {
+		moved->flags |= mm_find(mm, remap->start)->flags & VMA_HIDES_PATCHES;
 		moved->start = to;
 		moved->end = to + remap->new_length;
 		if (in_place)

@@ -285,8 +285,8 @@ void table_set(struct mm *mm, struct vma *vma, int prot, unsigned flags)
 static bool continues(const struct vma *first, const struct vma *second)
 {
 	return first->end == second->start && first->prot == second->prot &&
-	       first->flags == second->flags && first->file == second->file &&
-	       first->memory == second->memory &&
+	       !((first->flags ^ second->flags) & ~VMA_HIDES_PATCHES) &&
+	       first->file == second->file && first->memory == second->memory &&
 	       (vma_is_anonymous(first) || first->offset + vma_length(first) == second->offset);
 }
 
@@ -298,6 +298,7 @@ void table_merge(struct mm *mm, guest_addr start, guest_addr end)
 		if (continues(vma, next)) {
 			guest_addr joined_end = next->end;
 
+			vma->flags |= next->flags;
 			delete_vma(mm, next);
 			set_end(mm, vma, joined_end);
 		} else {

@@ -1,6 +1,7 @@
 /* Code that many short-lived programs have run behaves as its file says. */
 #include <elf.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -92,6 +93,26 @@ static void check_with_gs(int fd)
 	check_calls(map_code(fd), getpgrp());
 }
 
+static void check_discarded(int fd)
+{
+	static long marker;
+	uint8_t *text = map_code(fd), *moved = map_code(fd), *other = map_code(fd);
+
+	OK(mprotect(text, PAGE, PROT_READ | PROT_WRITE));
+	text[2] = SYS_getppid;
+	OK(madvise(text, PAGE, MADV_DONTFORK));
+	OK(madvise(text, PAGE, MADV_DONTNEED));
+	CHECK(!memcmp(text, code, sizeof(code)));
+	CHECK_EQ(reap(SPAWN(*(volatile uint8_t *)text = 0)), -SIGSEGV);
+
+	OK(mremap(moved, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, text));
+	OK(madvise(text, PAGE, MADV_DONTNEED));
+	OK(syscall(SYS_arch_prctl, ARCH_SET_GS, &marker));
+	OK(madvise(other, PAGE, MADV_DONTNEED));
+	check_calls(text, getpgrp());
+	check_calls(other, getpgrp());
+}
+
 static void check_rewritten(int fd)
 {
 	int writer = OK(open("library", O_WRONLY));
@@ -111,5 +132,6 @@ TEST(much_used_code_can_be_changed_moved_and_rewritten)
 	check_made_writable(fd);
 	check_grown(fd);
 	CHECK_EQ(reap(SPAWN(check_with_gs(fd))), 0);
+	CHECK_EQ(reap(SPAWN(check_discarded(fd))), 0);
 	check_rewritten(fd);
 }
