@@ -97,8 +97,6 @@ bool platform_sleep(struct platform_thread *thread, struct sleeper *sleeper, nan
 {
 	if (thread && platform_ops->sleep)
 		return platform_ops->sleep(thread, sleeper, deadline);
-	if (thread && platform_ops->set_idle)
-		platform_ops->set_idle(thread, true);
 	return sleeper_sleep(sleeper, deadline);
 }
 

@@ -71,7 +71,7 @@ struct platform_ops {
 			     const struct signal_action *actions);
 	size_t (*close_signals)(struct platform_thread *thread, struct signal_change *changes);
 	void (*set_idle)(struct platform_thread *thread, bool idle);
-	/* In place of set_idle and a plain sleep. */
+	/* In place of a plain sleep. */
 	bool (*sleep)(struct platform_thread *thread, struct sleeper *sleeper,
 		      nanoseconds deadline);
 };

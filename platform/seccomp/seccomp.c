@@ -11,6 +11,7 @@
 #include "jail/seccomp_abi.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000UL
+#define FENCE_WAIT_MAX (10 * NS_PER_MS) /* far longer than most vfork() calls take */
 
 enum {
 	REGISTER_COUNT = sizeof(struct user_regs_struct) / sizeof(uint64_t),
@@ -201,6 +202,25 @@ static void seccomp_settle(struct platform_thread *base)
 		thread_kill(base);
 }
 
+/* The host cannot freeze a stub at its fence, so a long sleep moves it to its channel's futex. */
+static bool seccomp_sleep(struct platform_thread *base, struct sleeper *sleeper,
+			  nanoseconds deadline)
+{
+	struct seccomp_thread *thread = to_seccomp(base);
+
+	handoff_set_idle(base, true);
+	if (!thread->at_fence || base->halted || deadline <= deadline_after(FENCE_WAIT_MAX))
+		return sleeper_sleep(sleeper, deadline);
+	if (sleeper_sleep(sleeper, deadline_after(FENCE_WAIT_MAX)))
+		return true;
+	seccomp_settle(base);
+	/* An empty order ends with a reply. */
+	if (thread->at_fence)
+		order_carry_out(thread, NULL);
+	/* The lock was dropped, so the caller has to look again at what it waits for. */
+	return true;
+}
+
 /* Another thread would see the old mapping meanwhile, and could forge the end of the change. */
 static bool can_wait(struct seccomp_thread *thread, const struct platform_change *changes,
 		     size_t count)
@@ -276,4 +296,5 @@ const struct platform_ops seccomp_ops = {
 	.open_signals = seccomp_open_signals,
 	.close_signals = seccomp_close_signals,
 	.set_idle = handoff_set_idle,
+	.sleep = seccomp_sleep,
 };

@@ -71,6 +71,47 @@ test_notify_platform_pauses_with_guests_busy_and_asleep() {
 	done
 }
 
+# Each has just made a host call, at whose fence its stub waits.
+test_pause_reaches_a_vfork_parent_and_a_stopped_tracee() {
+	need_root
+	cc -o sleepers -x c - <<-'EOF'
+		#include <fcntl.h>
+		#include <sys/ptrace.h>
+		#include <sys/wait.h>
+		#include <unistd.h>
+		int main(void)
+		{
+			int status;
+
+			if (!fork()) {
+				ptrace(PTRACE_TRACEME, 0, 0, 0);
+				execl("/bin/true", "true", NULL);
+			}
+			wait(NULL);
+			if (!vfork()) {
+				creat("started", 0600);
+				while (access("go", F_OK))
+					usleep(20000);
+				_exit(3);
+			}
+			wait(&status);
+			return WEXITSTATUS(status);
+		}
+	EOF
+	bundle 'exec ./sleepers'
+	mv sleepers work
+	for platform in seccomp notify; do
+		picket --platform=$platform run --detach box </dev/null >box.log 2>&1
+		eventually rm work/started
+		picket pause box
+		picket resume box
+		: >work/go
+		equal "$(picket wait box | jq .exitStatus)" 3
+		picket delete box
+		rm work/go
+	done
+}
+
 test_real_programs_run_on_each_platform() {
 	echo '#include <stdio.h>
 		int main(void) { return puts("c") < 0; }' >hello.c
