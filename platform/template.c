@@ -15,6 +15,7 @@
 #include <sys/rseq.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 
 #include "platform/filter.h"
 #include "platform/fpu.h"
@@ -289,21 +290,24 @@ static int await_template(void)
 	return state;
 }
 
-/* May block. The listener of a stub that is given up is in the sentry's table all the same. */
-static void discard_spare(struct platform_thread *thread, const struct channel *shared)
+/* The listener of a stub that has died is in the sentry's table all the same. */
+static void close_listener(const struct channel *shared)
 {
-	thread_kill_and_wait(thread);
 	if (platform_info.kind != PLATFORM_PTRACE && shared->to_sentry == MAILBOX_POSTED &&
 	    shared->result >= 0)
 		close(shared->result);
 }
 
-static int take_spare(struct platform_thread *thread, struct channel_page *channel)
+static bool reap_if_dead(pid_t pid)
 {
-	if (!spare_channel.shared && has_spawned)
-		eager_orders = EAGER_ORDERS;
-	has_spawned = true;
+	siginfo_t info = { 0 };
 
+	return !waitid(P_PID, pid, &info, WEXITED | WNOHANG) && info.si_pid;
+}
+
+/* May block. Gives the pid of a living spare and its channel, or -errno and no channel. */
+static long await_spare(struct channel_page *channel)
+{
 	int error = spare_channel.shared ? 0 : await_template() ?: order_spare();
 
 	if (error)
@@ -313,11 +317,37 @@ static int take_spare(struct platform_thread *thread, struct channel_page *chann
 
 	*channel = spare_channel;
 	spare_channel.shared = NULL;
+	if (pid >= 0 && !reap_if_dead(pid))
+		return pid;
+	if (pid >= 0)
+		close_listener(channel->shared);
+	/* It cannot be recycled: a template that has died may have left a spare waiting on it. */
+	channel_destroy(channel);
+	return pid < 0 ? pid : -ENOMEM;
+}
+
+static int take_spare(struct platform_thread *thread, struct channel_page *channel)
+{
+	bool ordered_ahead = spare_channel.shared;
+
+	if (!ordered_ahead && has_spawned)
+		eager_orders = EAGER_ORDERS;
+	has_spawned = true;
+
+	long pid = await_spare(channel);
+
+	/* The host may have refused or killed that one in a shortage that is long over. */
+	if (pid < 0 && ordered_ahead)
+		pid = await_spare(channel);
 	if (pid < 0)
 		return pid;
-	error = thread_adopt(thread, pid);
-	if (error)
-		discard_spare(thread, channel->shared);
+
+	int error = thread_adopt(thread, pid);
+
+	if (error) {
+		thread_kill_and_wait(thread);
+		close_listener(channel->shared);
+	}
 	if (eager_orders) {
 		eager_orders--;
 		order_spare();

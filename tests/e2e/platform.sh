@@ -112,6 +112,30 @@ test_pause_reaches_a_vfork_parent_and_a_stopped_tracee() {
 	done
 }
 
+# Every other stub leads a process group.
+find_spare() {
+	local pid
+	for pid in $(pgrep -P "$(pgrep -P "$(state_of pid)")"); do
+		(($(ps -o pgid= "$pid") == pid)) || echo "$pid"
+	done | grep .
+}
+
+test_exec_outlives_a_spare_stub_that_the_host_killed() {
+	need_root
+	bundle 'exec sleep 100'
+	for platform in seccomp notify ptrace; do
+		picket --platform=$platform run --detach box </dev/null >box.log 2>&1
+		eventually prints sleep picket ps box
+		eventually find_spare
+		spare=$(find_spare)
+		kill -KILL "$spare"
+		eventually prints Z ps -o state= "$spare"
+		equal "$(picket exec box echo hi)" hi
+		[[ ! -e /proc/$spare ]]
+		picket delete --force box
+	done
+}
+
 test_real_programs_run_on_each_platform() {
 	echo '#include <stdio.h>
 		int main(void) { return puts("c") < 0; }' >hello.c
