@@ -118,7 +118,7 @@ static ssize_t receive_stream(struct host_fd *fd, struct message *message, int f
 {
 	void *buffer = bounce_buffer();
 	size_t wanted = min(message->iov->left, BOUNCE_SIZE);
-	size_t size = guest_iov_writable(message->iov, wanted);
+	size_t size = flags & MSG_TRUNC ? wanted : guest_iov_writable(message->iov, wanted);
 
 	if (wanted && !size)
 		return -EFAULT;

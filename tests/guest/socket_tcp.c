@@ -287,6 +287,16 @@ TEST(socket_connects_to_itself)
 	CHECK_STR(get(fd), "");
 }
 
+TEST(discarding_tcp_bytes_needs_no_buffer)
+{
+	int fd = bound_socket(SOCK_STREAM, ANY_PORT);
+
+	OK(connect_to(fd, name_of(fd)));
+	put(fd, "dropkept");
+	CHECK_EQ(recv(fd, NULL, 4, MSG_TRUNC), 4);
+	CHECK_STR(get(fd), "kept");
+}
+
 TEST(tcp_sender_wakes_when_the_receive_buffer_grows)
 {
 	static char bytes[1 << 20];
