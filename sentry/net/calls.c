@@ -1,5 +1,6 @@
 #include "sentry/net/calls.h"
 
+#include "sentry/fs/poll/poll.h"
 #include "sentry/net/host_socket.h"
 #include "sentry/net/net.h"
 #include "sentry/net/socket.h"
@@ -25,7 +26,7 @@ static struct patience patience_for(struct socket *socket, unsigned events, bool
 
 	return (struct patience){
 		.socket = socket,
-		.events = events | POLLERR | POLLHUP,
+		.events = poll_interest(events) | POLLERR | POLLHUP,
 		.timeout = nonblock ? -1 : timeout,
 		.deadline = timeout > 0 ? deadline_after(timeout) : NO_DEADLINE,
 		.seen = socket->change_count,
@@ -52,6 +53,19 @@ static int await_change(struct task *task, struct patience *patience)
 		return -EAGAIN;
 	/* A restart would begin the timeout afresh. */
 	return error && patience->timeout ? -EINTR : error;
+}
+
+/* The same, after a send that found no room. */
+static int await_room(struct task *task, struct patience *patience)
+{
+	struct socket *socket = patience->socket;
+
+	socket->lacked_room = true;
+	/* Room that came while the attempt had dropped the kernel lock was not known to be lacked.
+	 */
+	if (socket->change_count != patience->seen && socket->ops->poll(socket) & POLLOUT)
+		socket_notify_room(socket);
+	return await_change(task, patience);
 }
 
 struct socket *socket_create(struct task *task, int family, int type, int protocol)
@@ -168,7 +182,7 @@ ssize_t socket_send(struct task *task, struct socket *socket, struct message *me
 			if (socket->type != SOCK_STREAM || !message->iov->left)
 				return (ssize_t)message->moved;
 		} else if (result == -EAGAIN) {
-			result = await_change(task, &patience);
+			result = await_room(task, &patience);
 		}
 	} while (result >= 0);
 
@@ -229,7 +243,7 @@ ssize_t socket_sendfile(struct task *task, struct file *out, struct host_fd *in,
 			if (!result || moved == count)
 				return (ssize_t)moved;
 		} else if (result == -EAGAIN) {
-			result = await_change(task, &patience);
+			result = await_room(task, &patience);
 		}
 	} while (result >= 0);
 

@@ -14,11 +14,13 @@
 static void announce(struct host_source *source, unsigned events)
 {
 	struct host_socket *host = container_of(source, struct host_socket, source);
+	struct socket *socket = host->owner;
+	unsigned room = events & POLLOUT ? socket_room_events(socket) : 0;
 
-	if (events & POLLPRI && host->owner->file)
-		file_owner_signal_urgent(host->owner->file);
-	socket_notify(host->owner, events | (events & POLLIN ? POLL_READABLE : 0) |
-					   (events & POLLOUT ? POLL_WRITABLE : 0));
+	if (events & POLLPRI && socket->file)
+		file_owner_signal_urgent(socket->file);
+	socket_notify(socket,
+		      (events & ~POLL_WRITABLE) | room | (events & POLLIN ? POLL_READABLE : 0));
 }
 
 /* Takes over the reference, even if it fails. */

@@ -54,7 +54,7 @@ void packet_free(struct packet *packet)
 	if (sender) {
 		sender->send_cost -= packet_cost(packet);
 		if (socket_has_send_room(sender))
-			socket_notify(sender, POLL_WRITABLE);
+			socket_notify_room(sender);
 		socket_put(sender);
 	}
 	rights_free(packet->rights);

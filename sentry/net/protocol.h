@@ -55,8 +55,9 @@ struct socket {
 	struct file *file; /* not a reference; NULL until it is accepted, and once it is closed */
 	int family, type, protocol;
 	bool listening, closed;
-	unsigned shut; /* SHUT_* */
-	int error;     /* a positive errno that waits to be reported */
+	bool lacked_room; /* a send or a poll has found none since room was last announced */
+	unsigned shut;	  /* SHUT_* */
+	int error;	  /* a positive errno that waits to be reported */
 	struct socket_options options;
 
 	struct waitq changed;
@@ -94,6 +95,23 @@ static inline void socket_notify(struct socket *socket, unsigned events)
 {
 	socket->change_count++;
 	waitq_notify(&socket->changed, events);
+}
+
+/*
+ * The events by which to announce room to send. Linux signals the file's owner only for room that
+ * was lacked, and an owner heeds only POLLOUT, where those who wait take either name.
+ */
+static inline unsigned socket_room_events(struct socket *socket)
+{
+	bool lacked = socket->lacked_room;
+
+	socket->lacked_room = false;
+	return lacked ? POLL_WRITABLE : POLL_WRITABLE & ~POLLOUT;
+}
+
+static inline void socket_notify_room(struct socket *socket)
+{
+	socket_notify(socket, socket_room_events(socket));
 }
 
 /* Gives the pending error, as -errno or 0, and forgets it. */

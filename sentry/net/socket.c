@@ -115,8 +115,10 @@ static long socket_ioctl(struct task *task, struct file *file, unsigned request,
 static unsigned socket_poll(struct file *file)
 {
 	struct socket *socket = file->private;
+	unsigned events = socket->ops->poll(socket);
 
-	return socket->ops->poll(socket);
+	socket->lacked_room |= !(events & POLLOUT);
+	return events;
 }
 
 static struct waitq *socket_poll_queue(struct file *file)

@@ -257,8 +257,8 @@ static int tcp_set_option(struct task *task, struct socket *socket, struct socke
 		tcp_stream_push(self);
 	/* A larger buffer can give a waiting sender room that no receive will then announce. */
 	if (self->peer && sizes_a_buffer(option)) {
-		socket_notify(socket, POLL_WRITABLE);
-		socket_notify(tcp_base(self->peer), POLL_WRITABLE);
+		socket_notify_room(socket);
+		socket_notify_room(tcp_base(self->peer));
 	}
 	return OPTION_IS_COMMON;
 }

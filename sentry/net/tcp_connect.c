@@ -15,6 +15,8 @@ static int call_through_host(struct task *task, struct tcp_socket *self,
 	if (error)
 		return error;
 	socket->host->carries_stream = true;
+	/* The connection's success is announced as room. */
+	socket->lacked_room = true;
 	error = host_socket_watch(socket);
 	if (error)
 		host_socket_detach(socket);

@@ -306,7 +306,7 @@ ssize_t tcp_stream_receive(struct tcp_socket *self, struct message *message)
 	consume(self, skip + moved);
 	message->boundary = self->urgency && !self->urgent_at;
 	if (!sender_had_room && has_room(self->peer))
-		socket_notify(tcp_base(self->peer), POLL_WRITABLE);
+		socket_notify_room(tcp_base(self->peer));
 	return moved;
 }
 

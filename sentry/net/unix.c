@@ -28,7 +28,7 @@ void unix_wake_stalled(void)
 		struct unix_socket *self = list_first(&waking, struct unix_socket, stall_link);
 
 		list_remove(&self->stall_link);
-		socket_notify(&self->socket, POLL_WRITABLE);
+		socket_notify_room(&self->socket);
 	}
 }
 
@@ -135,7 +135,7 @@ static int connect_stream(struct task *task, struct unix_socket *self, struct un
 	list_append(&listener->backlog, &served->backlog_link);
 	listener->backlog_length++;
 	socket_notify(&listener->socket, POLL_READABLE);
-	socket_notify(&self->socket, POLL_WRITABLE);
+	socket_notify_room(&self->socket);
 	return 0;
 }
 
