@@ -11,11 +11,23 @@
 
 #define WATCHED_EVENTS (POLL_READABLE | POLL_WRITABLE | POLLPRI | POLLRDHUP)
 
+/*
+ * The host tells a socket's whole state, and not what changed. TCP announces room only once it was
+ * lacked, or with a change of state, so otherwise the news is of the bytes.
+ */
+static bool brings_room(const struct socket *socket, unsigned events)
+{
+	if (!(events & POLLOUT))
+		return false;
+	return socket->lacked_room || socket->protocol != IPPROTO_TCP || !(events & POLLIN) ||
+	       events & (POLLERR | POLLHUP | POLLRDHUP);
+}
+
 static void announce(struct host_source *source, unsigned events)
 {
 	struct host_socket *host = container_of(source, struct host_socket, source);
 	struct socket *socket = host->owner;
-	unsigned room = events & POLLOUT ? socket_room_events(socket) : 0;
+	unsigned room = brings_room(socket, events) ? socket_room_events(socket) : 0;
 
 	if (events & POLLPRI && socket->file)
 		file_owner_signal_urgent(socket->file);

@@ -368,3 +368,22 @@ TEST(tcp_sockets_may_share_a_port_but_not_a_peer_too)
 	OK(connect_to(first, server));
 	CHECK_ERRNO(connect_to(second, server), EADDRNOTAVAIL);
 }
+
+TEST(tcp_arrival_is_no_edge_for_a_writer)
+{
+	int fd = bound_socket(SOCK_STREAM, ANY_PORT), epoll = OK(epoll_create1(0));
+	struct epoll_event event = { EPOLLOUT | EPOLLET };
+
+	OK(connect_to(fd, name_of(fd)));
+	OK(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
+	CHECK_EQ(epoll_wait(epoll, &event, 1, -1), 1);
+	put(fd, "x");
+	await_events(fd, POLLIN);
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 0);
+
+	/* Room that was lacked is one, though bytes are still unread. */
+	size_t size = fill(fd);
+
+	CHECK_EQ(recv(fd, NULL, size, MSG_TRUNC | MSG_WAITALL), size);
+	CHECK_EQ(epoll_wait(epoll, &event, 1, -1), 1);
+}
