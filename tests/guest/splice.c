@@ -145,3 +145,29 @@ TEST(splice_keeps_the_bounds_of_pages)
 	put_text(to.writer, "c");
 	CHECK_STR(get_text(to.reader), "abc");
 }
+
+TEST(nonblocking_read_ends_when_a_splice_has_emptied_the_pipe)
+{
+	static const char block[4096];
+	struct pipe_ends ends = make_pipe(O_NONBLOCK);
+	char bytes[sizeof(block)];
+	int pair[2];
+
+	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	while (send(pair[0], block, sizeof(block), MSG_DONTWAIT) > 0)
+		continue;
+	put_text(ends.writer, "taken");
+
+	pid_t splicer = SPAWN(CHECK_EQ(splice(ends.reader, NULL, pair[0], NULL, 5, 0), 5));
+
+	await_sleep(splicer);
+
+	pid_t reader = SPAWN(CHECK_ERRNO(read(ends.reader, bytes, 1), EAGAIN));
+
+	/* In Linux that sleep is on a mutex, which await_sleep() does not count. */
+	usleep(50000);
+	while (recv(pair[1], bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+		continue;
+	CHECK_EQ(reap(splicer), 0);
+	CHECK_EQ(reap(reader), 0);
+}

@@ -97,10 +97,8 @@ static ssize_t drain_chunk(struct task *task, struct pipe *pipe, struct splice_e
 	pipe->draining = false;
 	if (moved > 0)
 		pipe_consume(pipe, moved);
-	if (pipe->queue.bytes.length)
-		pipe_announce(pipe, POLLIN);
-	else if (!pipe->writers)
-		waitq_wake(&pipe->changed);
+	/* Readers have waited for this, even those that will not wait for bytes. */
+	waitq_notify(&pipe->changed, POLLIN);
 	return end_advance(to, moved);
 }
 
