@@ -171,3 +171,16 @@ TEST(nonblocking_read_ends_when_a_splice_has_emptied_the_pipe)
 	CHECK_EQ(reap(splicer), 0);
 	CHECK_EQ(reap(reader), 0);
 }
+
+TEST(nonblocking_splice_does_not_wait_for_a_unix_socket)
+{
+	struct pipe_ends ends = make_pipe(0);
+	int pair[2];
+
+	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	CHECK_ERRNO(splice(pair[0], NULL, ends.writer, NULL, 64, SPLICE_F_NONBLOCK), EAGAIN);
+	put_text(pair[1], "abc");
+	CHECK_EQ(splice(pair[0], NULL, ends.writer, NULL, 64, SPLICE_F_NONBLOCK), 3);
+	OK(close(pair[1]));
+	CHECK_EQ(splice(pair[0], NULL, ends.writer, NULL, 64, SPLICE_F_NONBLOCK), 0);
+}

@@ -1,6 +1,7 @@
 #include "sentry/fs/pipe/splice.h"
 
 #include "sentry/fs/pipe/ends.h"
+#include "sentry/net/protocol.h"
 #include "sentry/net/socket.h"
 #include "sentry/signal/signal.h"
 
@@ -133,6 +134,15 @@ static ssize_t add_pages(struct pipe *pipe, char *buffer, size_t size, size_t fi
 	return moved;
 }
 
+/* Of the sockets, only these take a splice's refusal to wait as their own. */
+static bool is_idle_unix_stream(struct file *file)
+{
+	const struct socket *socket = socket_of_file(file);
+
+	return socket && socket->family == AF_UNIX && socket->type == SOCK_STREAM &&
+	       !socket->listening && !(file_poll(file) & (POLLIN | POLLERR | POLLHUP));
+}
+
 /* Bytes that were read cannot be put back, so they go in even if the room is gone by then. */
 static ssize_t file_to_pipe(struct task *task, struct splice_end *from, struct pipe *pipe,
 			    size_t size, bool nonblock)
@@ -143,6 +153,8 @@ static ssize_t file_to_pipe(struct task *task, struct splice_end *from, struct p
 		return error;
 	if (!carries_bytes(from->file) || splice_is_pipe(from->file))
 		return -EINVAL;
+	if (nonblock && is_idle_unix_stream(from->file))
+		return -EAGAIN;
 
 	/* Linux lends the pipe a file's own pages, of which the first may be partly behind us. */
 	off_t start = from->has_offset ? from->offset : from->file->position;
