@@ -255,6 +255,8 @@ static int tcp_set_option(struct task *task, struct socket *socket, struct socke
 	if ((option_is(option, SOL_TCP, TCP_CORK) && !option->number) ||
 	    (option_is(option, SOL_TCP, TCP_NODELAY) && option->number))
 		tcp_stream_push(self);
+	if (self->received.length && option_is(option, SOL_SOCKET, SO_RCVLOWAT))
+		socket_notify(socket, POLL_READABLE);
 	/* A larger buffer can give a waiting sender room that no receive will then announce. */
 	if (self->peer && sizes_a_buffer(option)) {
 		socket_notify_room(socket);

@@ -172,8 +172,11 @@ static ssize_t append(struct tcp_socket *receiver, struct guest_iov *from, size_
 	if (reserve(receiver, size))
 		return ring_append_iov(&receiver->received, from, size);
 	if (receiver->received.length) {
+		bool is_news = !receiver->starved &&
+			       socket_number(tcp_base(receiver), OPTION_RECEIVE_LOW_WATER) > 1;
+
 		receiver->starved = true;
-		if (receiver->corked)
+		if (receiver->corked || is_news)
 			deliver(receiver);
 		return -EAGAIN;
 	}
@@ -340,6 +343,9 @@ unsigned tcp_stream_poll(struct tcp_socket *self)
 		return events;
 	if (self->state == TCP_CLOSE)
 		events |= POLLHUP;
+	/* The mark would never be reached if the sender waited for room. */
+	if (self->peer && !has_room(self->peer))
+		wanted = 1;
 	readable(self, &skip);
 	if (arrived(self) - skip >= wanted)
 		events |= POLL_READABLE;

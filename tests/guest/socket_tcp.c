@@ -387,3 +387,32 @@ TEST(tcp_arrival_is_no_edge_for_a_writer)
 	CHECK_EQ(recv(fd, NULL, size, MSG_TRUNC | MSG_WAITALL), size);
 	CHECK_EQ(epoll_wait(epoll, &event, 1, -1), 1);
 }
+
+TEST(tcp_low_water_mark_gives_way_to_a_sender_with_no_room)
+{
+	static const char block[4096];
+	struct pair pair = tcp_pair();
+	struct pollfd ends[] = { { pair.near, POLLOUT }, { pair.far, POLLIN } };
+
+	set_option(pair.near, SOL_SOCKET, SO_SNDBUF, 16 << 10);
+	set_option(pair.far, SOL_SOCKET, SO_RCVLOWAT, 200 << 10);
+	while (!ends[1].revents) {
+		CHECK(poll(ends, 2, 5000) > 0);
+		if (ends[0].revents)
+			OK(send(pair.near, block, sizeof(block), MSG_DONTWAIT));
+	}
+}
+
+TEST(lowering_the_tcp_low_water_mark_is_an_edge)
+{
+	struct pair pair = tcp_pair();
+	struct epoll_event event = { EPOLLIN | EPOLLET };
+	int epoll = OK(epoll_create1(0));
+
+	set_option(pair.far, SOL_SOCKET, SO_RCVLOWAT, 100);
+	OK(epoll_ctl(epoll, EPOLL_CTL_ADD, pair.far, &event));
+	put(pair.near, "few");
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 0);
+	set_option(pair.far, SOL_SOCKET, SO_RCVLOWAT, 1);
+	CHECK_EQ(epoll_wait(epoll, &event, 1, 5000), 1);
+}
