@@ -160,13 +160,14 @@ int socket_shutdown(struct task *task, struct socket *socket, int how)
 	return socket->ops->shutdown(task, socket, directions[how]);
 }
 
-/* Bytes that have moved are reported first, and a TCP reset by the next call. */
+/* Bytes that have moved are reported first, and what broke a TCP connection by the next call. */
 static ssize_t partial_result(struct socket *socket, size_t moved, ssize_t error)
 {
 	if (!moved)
 		return error;
-	if (error == -ECONNRESET && socket->family != AF_UNIX)
-		socket->error = ECONNRESET;
+	if (socket->family != AF_UNIX && (error == -ECONNRESET || error == -ETIMEDOUT ||
+					  error == -EHOSTUNREACH || error == -ENETUNREACH))
+		socket->error = (int)-error;
 	return (ssize_t)moved;
 }
 

@@ -179,7 +179,8 @@ ssize_t host_socket_sendfile(struct socket *socket, struct host_fd *in, off_t *o
 
 	scoped_host_fd struct host_fd *fd = host_fd_get(socket->host->fd);
 
-	return unlocked_host_call(sendfile(fd->number, in->number, offset, count));
+	return socket_take_error(socket)
+		       ?: unlocked_host_call(sendfile(fd->number, in->number, offset, count));
 }
 
 int host_socket_shutdown(struct task *task, struct socket *socket, unsigned directions)

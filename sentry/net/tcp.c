@@ -224,14 +224,22 @@ static ssize_t tcp_send(struct task *task, struct socket *socket, struct message
 	if (message->flags & MSG_FASTOPEN)
 		return -EOPNOTSUPP;
 	if (tcp_is_on_host(tcp_of(socket)))
-		return host_socket_send(task, socket, message);
+		return socket_take_error(socket) ?: host_socket_send(task, socket, message);
 	return tcp_stream_send(tcp_of(socket), message);
+}
+
+/* An error that was kept for later comes after the bytes that the host still holds. */
+static ssize_t receive_from_host(struct task *task, struct socket *socket, struct message *message)
+{
+	ssize_t result = host_socket_receive(task, socket, message);
+
+	return result > 0 ? result : socket_take_error(socket) ?: result;
 }
 
 static ssize_t tcp_receive(struct task *task, struct socket *socket, struct message *message)
 {
 	if (tcp_is_on_host(tcp_of(socket)))
-		return socket_take_error(socket) ?: host_socket_receive(task, socket, message);
+		return receive_from_host(task, socket, message);
 	if (socket->listening && !(message->flags & MSG_ERRQUEUE))
 		return -ENOTCONN;
 	return tcp_stream_receive(tcp_of(socket), message);

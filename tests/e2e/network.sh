@@ -105,6 +105,23 @@ converse() {
 	wait "$host" || fail "the host's side failed"
 }
 
+test_reset_that_cuts_a_send_short_is_told_to_the_next() {
+	converse '
+assert 0 < a.send(bytes(64 << 20)) < 64 << 20
+assert a.recv(9) == b"bye"
+try:
+    a.send(b"x")
+except ConnectionResetError:
+    pass
+else:
+    raise AssertionError("sent")' '
+import struct
+a.send(b"bye")
+a.recv(1)
+a.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+a.close()'
+}
+
 test_news_comes_by_itself_after_a_loop_that_never_slept() {
 	converse '
 watcher = select.epoll()
