@@ -61,8 +61,7 @@ static int await_room(struct task *task, struct patience *patience)
 	struct socket *socket = patience->socket;
 
 	socket->lacked_room = true;
-	/* Room that came while the attempt had dropped the kernel lock was not known to be lacked.
-	 */
+	/* Room that came while the attempt was unlocked was not known to be lacked. */
 	if (socket->change_count != patience->seen && socket->ops->poll(socket) & POLLOUT)
 		socket_notify_room(socket);
 	return await_change(task, patience);

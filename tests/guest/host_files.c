@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <time.h>
@@ -295,6 +296,17 @@ TEST(a_write_does_not_undo_a_chown_or_a_chmod_that_takes_set_uid)
 		CHECK_EQ(reap(writer), 0);
 		CHECK_EQ(status_of("file").st_mode, S_IFREG | 0755);
 	}
+}
+
+TEST(a_fifo_that_is_open_to_append_takes_a_sendfile)
+{
+	int source = create_file("file", "abc");
+
+	OK(mkfifo("fifo", 0600));
+
+	int fifo = OK(open("fifo", O_RDWR | O_APPEND));
+
+	CHECK_EQ(sendfile(fifo, source, &(off_t){ 0 }, 3), 3);
 }
 
 TEST(a_missing_attribute_is_found_once_it_is_set)

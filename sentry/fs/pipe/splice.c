@@ -15,6 +15,12 @@ bool splice_is_pipe(const struct file *file)
 	return pipe_of_file(file);
 }
 
+/* A FIFO of the host's is no pipe here, but it has no end to append at either. */
+static bool appends(const struct file *file)
+{
+	return file->flags & O_APPEND && !S_ISFIFO(file->inode->attr.mode);
+}
+
 static bool is_nonblocking(const struct file *file)
 {
 	return file->flags & O_NONBLOCK;
@@ -191,7 +197,7 @@ ssize_t splice_move(struct task *task, struct splice_end *from, struct splice_en
 		return -EINVAL;
 	if (sink)
 		return file_to_pipe(task, from, sink, size, nonblock || is_nonblocking(to->file));
-	if ((to->file->flags & O_APPEND) || !carries_bytes(to->file))
+	if (appends(to->file) || !carries_bytes(to->file))
 		return -EINVAL;
 	return pipe_to_file(task, source, to, size, nonblock || is_nonblocking(from->file));
 }
@@ -286,7 +292,7 @@ ssize_t splice_send_file(struct task *task, struct splice_end *from, struct file
 	size = min(size, TRANSFER_MAX);
 	if (splice_is_pipe(to))
 		return file_to_pipe(task, from, pipe_of_file(to), size, is_nonblocking(to));
-	if ((to->flags & O_APPEND) || !(file->ops->seekable || inode_is_directory(file->inode)))
+	if (appends(to) || !(file->ops->seekable || inode_is_directory(file->inode)))
 		return -EINVAL;
 	if (!size)
 		return 0;
