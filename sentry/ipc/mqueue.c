@@ -43,8 +43,11 @@ static bool is_registered(struct mqueue *queue)
 static void announce(struct task *sender, struct mqueue *queue)
 {
 	const struct sigevent *event = &queue->registration.event;
+	/* A later program did not ask for the signal, and may be privileged. */
+	bool same_program =
+		queue->registration.exec_count == queue->registration.process->exec_count;
 
-	if (event->sigev_notify == SIGEV_SIGNAL && event->sigev_signo) {
+	if (event->sigev_notify == SIGEV_SIGNAL && event->sigev_signo && same_program) {
 		siginfo_t info = signal_info_from(sender, event->sigev_signo, SI_MESGQ);
 
 		info.si_value = event->sigev_value;
@@ -82,7 +85,8 @@ int mqueue_notify(struct task *task, struct file *file, const struct sigevent *e
 		return 0;
 	}
 
-	struct mqueue_registration registration = { task->process, file, *event };
+	struct mqueue_registration registration = { task->process, file, *event,
+						    task->process->exec_count };
 	int error = prepare_registration(task, &registration);
 
 	if (error)

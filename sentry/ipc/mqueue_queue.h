@@ -11,6 +11,7 @@ struct mqueue_registration {
 	struct process *process; /* counted; NULL if there is none */
 	struct file *through;	 /* closing it ends the registration; not a reference */
 	struct sigevent event;
+	uint64_t exec_count; /* the process's, when it registered */
 	struct file *socket; /* counted; for SIGEV_THREAD, with the cookie */
 	char cookie[MQUEUE_COOKIE_SIZE];
 };

@@ -93,6 +93,24 @@ TEST(queue_can_notify_a_thread)
 	OK(sem_wait(&called));
 }
 
+HELPER(queue_send_on_input)
+{
+	return mq_send(STDIN_FILENO, "a", 1, 0);
+}
+
+TEST(queue_does_not_signal_a_later_program)
+{
+	mqd_t queue = unnamed_queue();
+	pid_t child = SPAWN({
+		OK(dup2(queue, STDIN_FILENO));
+		OK(close(queue));
+		OK(mq_notify(STDIN_FILENO, &(struct sigevent){ .sigev_signo = SIGKILL }));
+		OK(execl(test_program, test_program, "--helper", "queue_send_on_input", NULL));
+	});
+
+	CHECK_EQ(reap(child), 0);
+}
+
 TEST(queue_can_be_read_and_polled_as_a_file)
 {
 	mqd_t queue = unnamed_queue();
