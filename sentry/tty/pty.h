@@ -25,6 +25,13 @@ struct pty *pty_new(const struct task *task);
 /* Takes in waiting keys, and tells both sides what they may now do. */
 void pty_settle(struct pty *pty);
 
+/*
+ * May block. Called with the outcome of each step of a write; `burst` starts at 0. Bytes that the
+ * discipline discards never fill it, so a long write of them must pause for signals and for other
+ * tasks. Returns `step`, or -ERESTARTSYS.
+ */
+ssize_t pty_pace(struct task *task, size_t *burst, ssize_t step);
+
 /* Whether a master in packet mode has a change of state to read. */
 static inline bool pty_has_news(const struct pty *pty)
 {

@@ -59,6 +59,7 @@ static ssize_t master_write(struct task *task, struct file *file, struct file_io
 {
 	struct pty *pty = file->private;
 	ssize_t done = 0, result = 0;
+	size_t burst = 0;
 
 	while (io->iov->left && result >= 0) {
 		if (pty_key_room(pty))
@@ -69,6 +70,7 @@ static ssize_t master_write(struct task *task, struct file *file, struct file_io
 			result = waitq_wait_for(task, &pty->master_changed, POLLOUT, NO_DEADLINE);
 		done += max(result, 0L);
 		pty_settle(pty);
+		result = pty_pace(task, &burst, result);
 	}
 	return done ?: result;
 }

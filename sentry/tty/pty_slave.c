@@ -6,6 +6,9 @@
 #include "sentry/tty/pty.h"
 
 #define WRITE_CHUNK 2048UL
+/* More than a terminal holds, so a write that keeps its bytes waits for room before it pauses. */
+#define BURST_MAX (2 * DISCIPLINE_BACKLOG)
+#define BURST_PAUSE (50 * NS_PER_US)
 
 static const struct termios2 default_settings = {
 	.c_iflag = ICRNL | IXON,
@@ -59,6 +62,15 @@ void pty_settle(struct pty *pty)
 			     (now.output_room > before.output_room ? POLLOUT : 0));
 	waitq_notify(&pty->master_changed, (now.output > before.output ? POLLIN | POLLPRI : 0) |
 						   (now.key_room > before.key_room ? POLLOUT : 0));
+}
+
+ssize_t pty_pace(struct task *task, size_t *burst, ssize_t step)
+{
+	*burst = step > 0 ? *burst + step : 0;
+	if (*burst < BURST_MAX)
+		return step;
+	*burst = 0;
+	return task_sleep(task, deadline_after(BURST_PAUSE)) == -ERESTARTSYS ? -ERESTARTSYS : step;
 }
 
 /* When a read that has `done` bytes so far gives up, by VMIN and VTIME. */
@@ -128,6 +140,7 @@ static ssize_t slave_write(struct task *task, struct tty *tty, struct file_io *i
 	struct pty *pty = pty_of(tty);
 	uint64_t hang_ups = tty->hang_ups;
 	ssize_t done = 0, result = 0;
+	size_t burst = 0;
 
 	while (io->iov->left && result >= 0) {
 		if (tty->hang_ups != hang_ups)
@@ -139,6 +152,7 @@ static ssize_t slave_write(struct task *task, struct tty *tty, struct file_io *i
 		else
 			result = waitq_wait_for(task, &pty->slave_changed, POLLOUT, NO_DEADLINE);
 		done += max(result, 0L);
+		result = pty_pace(task, &burst, result);
 	}
 	return done ?: result;
 }

@@ -1,6 +1,8 @@
 #include "tests/guest/terminal.h"
 
 #include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 /* The test leads a session, which this gives a terminal. */
@@ -219,6 +221,27 @@ TEST(terminal_reports_its_modes_and_device)
 	CHECK_ERRNO(ioctl(terminal.slave, TIOCVHANGUP), EPERM);
 	OK(tcdrain(terminal.slave));
 	OK(tcsendbreak(terminal.slave, 0));
+}
+
+TEST(signal_ends_a_terminal_write_that_never_has_to_wait)
+{
+	enum {
+		PIECES = 256
+	};
+	static char returns[1 << 20];
+	const struct timeval period = { .tv_usec = 10000 };
+	struct terminal terminal = make_terminal();
+	struct iovec pieces[PIECES];
+
+	memset(returns, '\r', sizeof(returns));
+	for (int i = 0; i < PIECES; i++)
+		pieces[i] = (struct iovec){ returns, sizeof(returns) };
+	/* Both sides discard every byte. */
+	CONFIGURE(terminal.slave, settings.c_iflag |= IGNCR; settings.c_oflag |= ONOCR);
+	catch_signal(SIGALRM, SA_RESTART);
+	OK(setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL));
+	CHECK(OK(writev(terminal.master, pieces, PIECES)) < PIECES * (long)sizeof(returns));
+	CHECK(OK(writev(terminal.slave, pieces, PIECES)) < PIECES * (long)sizeof(returns));
 }
 
 TEST(master_can_stop_its_own_output)
