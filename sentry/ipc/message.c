@@ -19,11 +19,21 @@ struct message {
 	char bytes[];
 };
 
+/* One msgrcv(). If it waits, a sender hands it the message, which nothing can then take away. */
+struct receiver {
+	struct list link;
+	struct task *task;
+	size_t size;
+	long type;
+	int flags;
+	struct message *outcome; /* its own, or an error pointer; NULL while it waits */
+};
+
 struct message_queue {
 	struct ipc_object object;
-	struct list messages;
+	struct list messages, receivers;
 	size_t count, bytes, capacity;
-	struct waitq readable, writable;
+	struct waitq writable;
 	pid_t last_sender, last_receiver;
 	time_t sent, received;
 };
@@ -37,7 +47,7 @@ static struct ipc_object *create_queue(struct task *task, size_t size, int flags
 	if (!queue)
 		return err_ptr(-ENOMEM);
 	list_init(&queue->messages);
-	waitq_init(&queue->readable);
+	list_init(&queue->receivers);
 	waitq_init(&queue->writable);
 	queue->capacity = queue_size_limit;
 	return &queue->object;
@@ -51,17 +61,59 @@ long message_get(struct task *task, key_t key, int flags)
 }
 
 /* Returns 0 if the queue is still there and the task may still use it. */
-static int wait_on(struct task *task, struct message_queue *queue, int access)
+static int wait_for_room(struct task *task, struct message_queue *queue)
 {
 	scoped_ipc struct ipc_object *object = ipc_hold(&queue->object);
-	int error = waitq_wait(task, access == IPC_READ ? &queue->readable : &queue->writable,
-			       NO_DEADLINE);
+	int error = waitq_wait(task, &queue->writable, NO_DEADLINE);
 
 	if (object->removed)
 		return -EIDRM;
 	if (error)
 		return -ERESTARTNOHAND;
-	return is_err(ipc_find(task, &queues, object->id, access)) ? -EACCES : 0;
+	return is_err(ipc_find(task, &queues, object->id, IPC_WRITE)) ? -EACCES : 0;
+}
+
+static bool accepts_type(const struct receiver *receiver, long type)
+{
+	if (receiver->type < 0)
+		return -type >= receiver->type;
+	return !receiver->type || (type == receiver->type) != !!(receiver->flags & MSG_EXCEPT);
+}
+
+static bool accepts_size(const struct receiver *receiver, size_t size)
+{
+	return size <= receiver->size || receiver->flags & MSG_NOERROR;
+}
+
+static void end_wait(struct receiver *receiver, struct message *outcome)
+{
+	receiver->outcome = outcome;
+	list_remove(&receiver->link);
+	task_wake(receiver->task);
+}
+
+static void note_receipt(struct message_queue *queue, const struct receiver *receiver)
+{
+	queue->last_receiver = receiver->task->process->pid;
+	queue->received = ipc_now();
+}
+
+/* Takes over the message. */
+static void post(struct message_queue *queue, struct message *message)
+{
+	list_for_each_safe(struct receiver, receiver, &queue->receivers, link) {
+		if (!accepts_type(receiver, message->type))
+			continue;
+		if (accepts_size(receiver, message->size)) {
+			note_receipt(queue, receiver);
+			end_wait(receiver, message);
+			return;
+		}
+		end_wait(receiver, err_ptr(-E2BIG));
+	}
+	list_append(&queue->messages, &message->link);
+	queue->count++;
+	queue->bytes += message->size;
 }
 
 long message_send(struct task *task, int id, guest_addr from, size_t size, int flags)
@@ -87,35 +139,30 @@ long message_send(struct task *task, int id, guest_addr from, size_t size, int f
 	if (is_err(queue))
 		return ptr_err(queue);
 	while (queue->bytes + size > queue->capacity || queue->count >= queue->capacity) {
-		int error = flags & IPC_NOWAIT ? -EAGAIN : wait_on(task, queue, IPC_WRITE);
+		int error = flags & IPC_NOWAIT ? -EAGAIN : wait_for_room(task, queue);
 
 		if (error)
 			return error;
 	}
-	list_append(&queue->messages, &take(message)->link);
-	queue->count++;
-	queue->bytes += size;
+	post(queue, take(message));
 	queue->last_sender = task->process->pid;
 	queue->sent = ipc_now();
-	waitq_wake(&queue->readable);
 	return 0;
 }
 
-static struct message *choose_message(struct message_queue *queue, long type, int flags)
+static struct message *choose_message(struct message_queue *queue, const struct receiver *receiver)
 {
 	struct message *lowest = NULL;
 	long position = 0;
 
 	list_for_each(struct message, message, &queue->messages, link) {
-		if (flags & MSG_COPY) {
-			if (position++ == type)
-				return message;
-		} else if (type < 0) {
-			if (-message->type >= type && (!lowest || message->type < lowest->type))
-				lowest = message;
-		} else if (!type || (message->type == type) != !!(flags & MSG_EXCEPT)) {
+		if (receiver->flags & MSG_COPY ? position++ != receiver->type
+					       : !accepts_type(receiver, message->type))
+			continue;
+		if (receiver->type >= 0)
 			return message;
-		}
+		if (!lowest || message->type < lowest->type)
+			lowest = message;
 	}
 	return lowest;
 }
@@ -129,36 +176,56 @@ static void discard_message(struct message_queue *queue, struct message *message
 	waitq_wake(&queue->writable);
 }
 
+static long copy_out(const struct receiver *receiver, const struct message *message, guest_addr to)
+{
+	size_t size = min(receiver->size, message->size);
+
+	return copy_to_guest(receiver->task, to, &message->type, sizeof(message->type) + size)
+		       ?: (long)size;
+}
+
+/* May block, and the queue may be gone afterwards. */
+static long await_message(struct message_queue *queue, struct receiver *receiver, guest_addr to)
+{
+	list_append(&queue->receivers, &receiver->link);
+	while (!receiver->outcome && !task_sleep(receiver->task, NO_DEADLINE))
+		;
+	list_remove(&receiver->link);
+	if (is_err_or_null(receiver->outcome))
+		return receiver->outcome ? ptr_err(receiver->outcome) : -ERESTARTNOHAND;
+
+	scoped_free struct message *message = receiver->outcome;
+
+	return copy_out(receiver, message, to);
+}
+
 long message_receive(struct task *task, int id, guest_addr to, size_t size, long type, int flags)
 {
 	if (size > LONG_MAX || (flags & MSG_COPY && (flags & MSG_EXCEPT || !(flags & IPC_NOWAIT))))
 		return -EINVAL;
 
 	struct message_queue *queue = ipc_find(task, &queues, id, IPC_READ);
-	struct message *message;
 
 	if (is_err(queue))
 		return ptr_err(queue);
-	while (!(message = choose_message(queue, type, flags))) {
-		int error = flags & IPC_NOWAIT ? -ENOMSG : wait_on(task, queue, IPC_READ);
 
-		if (error)
-			return error;
-	}
-	if (message->size > size && !(flags & MSG_NOERROR))
+	struct receiver receiver = { .task = task, .size = size, .type = type, .flags = flags };
+	struct message *message = choose_message(queue, &receiver);
+
+	if (!message)
+		return flags & IPC_NOWAIT ? -ENOMSG : await_message(queue, &receiver, to);
+	if (!accepts_size(&receiver, message->size))
 		return -E2BIG;
 	if (message->size > size && flags & MSG_COPY)
 		return -EINVAL;
-	size = min(size, message->size);
 
-	int error = copy_to_guest(task, to, &message->type, sizeof(message->type) + size);
+	long result = copy_out(&receiver, message, to);
 
 	if (!(flags & MSG_COPY)) {
 		discard_message(queue, message);
-		queue->last_receiver = task->process->pid;
-		queue->received = ipc_now();
+		note_receipt(queue, &receiver);
 	}
-	return error ?: (long)size;
+	return result;
 }
 
 static long report_limits(struct task *task, bool usage, guest_addr buffer)
@@ -200,12 +267,6 @@ static long report_status(struct task *task, const struct message_queue *queue, 
 	return put_guest(task, buffer, &status) ?: queue->object.id;
 }
 
-static void wake_all(struct message_queue *queue)
-{
-	waitq_wake(&queue->readable);
-	waitq_wake(&queue->writable);
-}
-
 static long set_status(struct task *task, int id, guest_addr buffer)
 {
 	struct msqid_ds status;
@@ -222,7 +283,10 @@ static long set_status(struct task *task, int id, guest_addr buffer)
 	if (ipc_set_permissions(&queue->object, &status.msg_perm))
 		return -EINVAL;
 	queue->capacity = min_t(size_t, status.msg_qbytes, INT_MAX);
-	wake_all(queue);
+	list_for_each_safe(struct receiver, receiver, &queue->receivers, link)
+		if (is_err(ipc_find(receiver->task, &queues, id, IPC_READ)))
+			end_wait(receiver, err_ptr(-EACCES));
+	waitq_wake(&queue->writable);
 	return 0;
 }
 
@@ -232,7 +296,9 @@ static long remove_queue(struct message_queue *queue)
 		return ptr_err(queue);
 	list_for_each_safe(struct message, message, &queue->messages, link)
 		discard_message(queue, message);
-	wake_all(queue);
+	list_for_each_safe(struct receiver, receiver, &queue->receivers, link)
+		end_wait(receiver, err_ptr(-EIDRM));
+	waitq_wake(&queue->writable);
 	ipc_remove(&queues, &queue->object);
 	return 0;
 }

@@ -139,6 +139,33 @@ TEST(messages_are_chosen_by_type)
 	OK(msgctl(id, IPC_RMID, NULL));
 }
 
+static void send_to_waiting_receivers(void)
+{
+	int id = OK(msgget(IPC_PRIVATE, 0600));
+	struct message message;
+	pid_t other = SPAWN(CHECK_ERRNO(receive_type(id, -1, 0), EIDRM));
+	pid_t cramped = SPAWN(CHECK_ERRNO(msgrcv(id, &message, 1, 0, 0), E2BIG));
+
+	await_sleep(other);
+	await_sleep(cramped);
+
+	pid_t receiver = SPAWN(CHECK_EQ(receive_type(id, 2, 0), 2));
+
+	await_sleep(receiver);
+	OK(send_type(id, 2, 0));
+	CHECK_ERRNO(receive_type(id, 0, IPC_NOWAIT), ENOMSG);
+	OK(msgctl(id, IPC_RMID, NULL));
+	CHECK_EQ(reap(receiver), 0);
+	CHECK_EQ(reap(cramped), 0);
+	CHECK_EQ(reap(other), 0);
+}
+
+TEST(message_goes_straight_to_a_waiting_receiver)
+{
+	for (int round = 0; round < 20; round++)
+		send_to_waiting_receivers();
+}
+
 TEST(full_message_queue_makes_a_sender_wait)
 {
 	int id = OK(msgget(IPC_PRIVATE, 0600));
