@@ -20,6 +20,13 @@ struct message {
 	char bytes[];
 };
 
+/* A sender hands it the message, which never enters the queue. */
+struct receiver {
+	struct list link;
+	struct task *task;
+	struct message *message;
+};
+
 static void end_registration(struct mqueue *queue, char reason)
 {
 	struct mqueue_registration ended = queue->registration;
@@ -100,15 +107,16 @@ int mqueue_notify(struct task *task, struct file *file, const struct sigevent *e
 	return 0;
 }
 
-static int wait_for(struct task *task, struct file *file, unsigned event, nanoseconds deadline)
+static int wait_for_room(struct task *task, struct file *file, nanoseconds deadline)
 {
-	while (!(file_poll(file) & event)) {
+	while (!(file_poll(file) & POLLOUT)) {
 		if (file->flags & O_NONBLOCK)
 			return -EAGAIN;
 
-		int error = waitq_wait_for(task, &mqueue_of(file->inode)->changed, event, deadline);
+		int error =
+			waitq_wait_for(task, &mqueue_of(file->inode)->changed, POLLOUT, deadline);
 
-		if (error && !(file_poll(file) & event))
+		if (error && !(file_poll(file) & POLLOUT))
 			return error;
 	}
 	return 0;
@@ -144,17 +152,50 @@ long mqueue_send(struct task *task, struct file *file, guest_addr from, size_t s
 	message->size = size;
 
 	int error = copy_from_guest(task, message->bytes, from, size)
-			    ?: wait_for(task, file, POLLOUT, deadline);
+			    ?: wait_for_room(task, file, deadline);
 
 	if (error)
 		return error;
-	/* Messages that waiting receivers are about to take do not count. */
-	if (queue->count == queue->receivers && is_registered(queue))
+	inode_touch(file->inode);
+
+	struct receiver *receiver = list_first(&queue->receivers, struct receiver, link);
+
+	if (receiver) {
+		receiver->message = take(message);
+		list_remove(&receiver->link);
+		task_wake(receiver->task);
+		return 0;
+	}
+	if (!queue->count && is_registered(queue))
 		announce(task, queue);
 	enqueue(queue, take(message));
-	inode_touch(file->inode);
 	waitq_notify(&queue->changed, POLLIN | POLLRDNORM);
 	return 0;
+}
+
+static struct message *dequeue(struct mqueue *queue)
+{
+	struct message *message = list_first(&queue->messages, struct message, link);
+
+	list_remove(&message->link);
+	queue->count--;
+	queue->bytes -= message->size;
+	inode_touch(&queue->inode);
+	waitq_notify(&queue->changed, POLLOUT | POLLWRNORM);
+	return message;
+}
+
+/* May block. Gives a message for the caller to free, or an error pointer. */
+static struct message *await_message(struct task *task, struct file *file, nanoseconds deadline)
+{
+	struct receiver receiver = { .task = task };
+	int error = file->flags & O_NONBLOCK ? -EAGAIN : 0;
+
+	list_append(&mqueue_of(file->inode)->receivers, &receiver.link);
+	while (!receiver.message && !error)
+		error = task_sleep(task, deadline);
+	list_remove(&receiver.link);
+	return receiver.message ?: err_ptr(error);
 }
 
 long mqueue_receive(struct task *task, struct file *file, guest_addr to, size_t size,
@@ -166,21 +207,14 @@ long mqueue_receive(struct task *task, struct file *file, guest_addr to, size_t 
 		return -EBADF;
 	if (size < (size_t)queue->size_limit)
 		return -EMSGSIZE;
-	queue->receivers++;
 
-	int error = wait_for(task, file, POLLIN, deadline);
+	struct message *next = queue->count ? dequeue(queue) : await_message(task, file, deadline);
 
-	queue->receivers--;
-	if (error)
-		return error;
+	if (is_err(next))
+		return ptr_err(next);
 
-	scoped_free struct message *message = list_first(&queue->messages, struct message, link);
+	scoped_free struct message *message = next;
 
-	list_remove(&message->link);
-	queue->count--;
-	queue->bytes -= message->size;
-	inode_touch(file->inode);
-	waitq_notify(&queue->changed, POLLOUT | POLLWRNORM);
 	if (priority && put_guest(task, priority, &message->priority))
 		return -EFAULT;
 	return copy_to_guest(task, to, message->bytes, message->size) ?: (long)message->size;

@@ -76,6 +76,7 @@ static struct inode *queue_new(struct task *task, mode_t mode, const struct mq_a
 	queue->size_limit = size;
 	queue->payer = task->cred->uid;
 	list_init(&queue->messages);
+	list_init(&queue->receivers);
 	waitq_init(&queue->changed);
 	list_append(&all_queues, &queue->link);
 	return &queue->inode;

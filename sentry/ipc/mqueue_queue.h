@@ -21,7 +21,7 @@ struct mqueue {
 	struct list messages; /* highest priority first, then oldest */
 	long count, count_limit, size_limit;
 	size_t bytes;
-	long receivers; /* tasks that wait for a message */
+	struct list receivers; /* tasks that wait for a message, oldest first */
 	struct waitq changed;
 	struct mqueue_registration registration;
 	struct list link; /* on the list of all queues */

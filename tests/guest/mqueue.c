@@ -48,6 +48,25 @@ TEST(queue_orders_by_priority_then_age)
 		CHECK_EQ(receive_letter(queue), letter);
 }
 
+static void send_past_a_waiting_receiver(void)
+{
+	mqd_t queue = unnamed_queue();
+	pid_t receiver = SPAWN(CHECK_EQ(receive_letter(queue), 'a'));
+
+	await_sleep(receiver);
+	for (char letter = 'a'; letter <= 'd'; letter++)
+		OK(mq_timedsend(queue, &letter, 1, letter, &(struct timespec){ 0 }));
+	CHECK_EQ(receive_letter(queue), 'd');
+	CHECK_EQ(reap(receiver), 0);
+	OK(close(queue));
+}
+
+TEST(queue_hands_a_message_straight_to_a_waiting_receiver)
+{
+	for (int round = 0; round < 20; round++)
+		send_past_a_waiting_receiver();
+}
+
 TEST(queue_signals_once_if_no_receiver_waits)
 {
 	mqd_t queue = unnamed_queue();
