@@ -52,6 +52,7 @@ struct request {
 	struct task *task;
 	struct sembuf *operations, *blocked_at;
 	unsigned count;
+	bool alters;
 	struct undo *undo;
 	int result;
 };
@@ -155,7 +156,10 @@ static void serve_waiters(struct semaphore_set *set)
 
 			if (result != MUST_WAIT)
 				finish_request(request, result);
-			progress |= !result;
+			/* Those ahead of it must see the new values before they change again. */
+			progress = !result && request->alters;
+			if (progress)
+				break;
 		}
 	}
 }
@@ -234,15 +238,16 @@ void semaphore_release_undo(struct task *task)
 
 static int prepare_request(struct semaphore_set *set, struct request *request)
 {
-	bool alters = false, undoes = false;
+	bool undoes = false;
 
 	for (unsigned i = 0; i < request->count; i++) {
 		if (request->operations[i].sem_num >= set->count)
 			return -EFBIG;
-		alters |= request->operations[i].sem_op != 0;
+		request->alters |= request->operations[i].sem_op != 0;
 		undoes |= request->operations[i].sem_flg & SEM_UNDO;
 	}
-	if (is_err(ipc_find(request->task, &sets, set->object.id, alters ? IPC_WRITE : IPC_READ)))
+	if (is_err(ipc_find(request->task, &sets, set->object.id,
+			    request->alters ? IPC_WRITE : IPC_READ)))
 		return -EACCES;
 	if (undoes)
 		request->undo = provide_undo(request->task, set);
@@ -254,7 +259,8 @@ static int wait_for_turn(struct semaphore_set *set, struct request *request, nan
 	int error = 0;
 
 	request->result = MUST_WAIT;
-	list_append(&set->requests, &request->link);
+	/* Those that only wait for zero go first, since they take nothing from the rest. */
+	list_add(request->alters ? set->requests.prev : &set->requests, &request->link);
 	while (request->result == MUST_WAIT && !error)
 		error = task_sleep(request->task, deadline);
 	list_remove(&request->link);

@@ -111,6 +111,26 @@ TEST(semaphore_waiter_sees_a_passing_zero)
 	CHECK_EQ(reap(waiter), 0);
 }
 
+TEST(semaphore_zero_is_seen_before_an_older_waiter_raises_it)
+{
+	int id = OK(semget(IPC_PRIVATE, 1, 0600));
+	struct sembuf lock[] = { { .sem_op = 0 }, { .sem_op = 1 } };
+
+	OK(semctl(id, 0, SETVAL, 1));
+
+	pid_t locker = SPAWN(OK(semop(id, lock, 2)));
+
+	await_sleep(locker);
+
+	pid_t watcher = SPAWN(OK(operate(id, 0, 0, 0)));
+
+	await_sleep(watcher);
+	OK(operate(id, 0, -1, 0));
+	OK(semctl(id, 0, IPC_RMID));
+	CHECK_EQ(reap(locker), 0);
+	CHECK_EQ(reap(watcher), 0);
+}
+
 TEST(semaphore_change_is_undone_at_death)
 {
 	int id = OK(semget(IPC_PRIVATE, 1, 0600));
