@@ -116,6 +116,13 @@ static void take_signal(struct task *task, siginfo_t *info)
 		run_handler(task, info);
 }
 
+/* No handler has run, so the call goes on, whatever the task's own mask now lets in. */
+static void restart_with_own_mask(struct task *task)
+{
+	settle_syscall(&task->regs, NULL);
+	signal_return_mask(task, false);
+}
+
 /* False if there was nothing to do. */
 static bool handle_next(struct task *task)
 {
@@ -128,7 +135,7 @@ static bool handle_next(struct task *task)
 	else if (signal_dequeue(task, ~task->signals.blocked, &info))
 		take_signal(task, &info);
 	else if (task->signals.mask_borrowed)
-		signal_return_mask(task, false);
+		restart_with_own_mask(task);
 	else
 		return false;
 	return true;

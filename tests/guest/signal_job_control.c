@@ -75,6 +75,25 @@ TEST(sleep_goes_on_after_a_stop)
 	CHECK_EQ(reap(child), 0);
 }
 
+TEST(suspension_goes_on_after_a_stop_lets_a_masked_signal_in)
+{
+	pid_t child = SPAWN({
+		catch_signal(SIGUSR1, 0);
+		catch_signal(SIGUSR2, 0);
+		block_signal(SIGUSR2);
+		CHECK_ERRNO(sigsuspend(only(SIGUSR1)), EINTR);
+		CHECK_EQ(caught.count, 2);
+	});
+
+	await_sleep(child);
+	OK(kill(child, SIGUSR1));
+	stop_child(child, SIGSTOP);
+	OK(kill(child, SIGCONT));
+	await_sleep(child);
+	OK(kill(child, SIGUSR2));
+	CHECK_EQ(reap(child), 0);
+}
+
 TEST(stop_and_continue_cancel_each_other_while_pending)
 {
 	block_signal(SIGTSTP);
