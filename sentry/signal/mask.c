@@ -82,8 +82,10 @@ int signal_await(struct task *task, signal_set wanted, nanoseconds deadline, sig
 	int error = 0;
 
 	wanted &= ~SIGNALS_UNBLOCKABLE;
+	/* A call that does not wait cannot be interrupted. */
 	if (!(signal_all_pending(task) & wanted))
-		error = sleep_unblocked(task, wanted, deadline);
+		error = deadline <= clock_now() ? -ETIMEDOUT
+						: sleep_unblocked(task, wanted, deadline);
 
 	int signo = signal_dequeue(task, wanted, info);
 

@@ -93,6 +93,16 @@ HELPER(check_timers_after_exec)
 	return 0;
 }
 
+TEST(sigtimedwait_with_no_time_is_never_interrupted)
+{
+	const struct timeval period = { .tv_usec = 500 };
+
+	catch_signal(SIGALRM, 0);
+	OK(setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL));
+	while (caught.count < 100)
+		CHECK_ERRNO(sigtimedwait(only(SIGUSR1), NULL, &(struct timespec){ 0 }), EAGAIN);
+}
+
 TEST(alarm_outlives_exec_but_not_fork)
 {
 	CHECK_EQ(alarm(1000), 0);
