@@ -83,7 +83,7 @@ static void send_parent_death_signals(struct process *child, const struct task *
 
 		siginfo_t info = signal_info_from(parent, thread->parent_death_signal, SI_USER);
 
-		signal_send_process(child, &info);
+		signal_send_process_of(thread, &info);
 	}
 }
 
