@@ -9,6 +9,15 @@ static int kill_process(struct task *task, pid_t pid, const siginfo_t *info)
 	return target ? signal_send_checked(task, target, true, info) : -ESRCH;
 }
 
+static int kill_one_of_many(struct task *task, struct process *target, const siginfo_t *info)
+{
+	int error = signal_send_checked(task, target->leader, true, info);
+
+	if (!error)
+		signal_note_broadcast(target, info->si_signo);
+	return error;
+}
+
 /* Succeeds if any member could be signalled. */
 static int kill_group(struct task *task, struct process_group *group, const siginfo_t *info)
 {
@@ -17,7 +26,7 @@ static int kill_group(struct task *task, struct process_group *group, const sigi
 	if (!group)
 		return result;
 	for_each_member(member, group) {
-		int error = signal_send_checked(task, member->leader, true, info);
+		int error = kill_one_of_many(task, member, info);
 
 		if (result)
 			result = error;
@@ -35,7 +44,7 @@ static int kill_everyone(struct task *task, const siginfo_t *info)
 		if (process->pid == INIT_PID || process == task->process)
 			continue;
 
-		int error = signal_send_checked(task, process->leader, true, info);
+		int error = kill_one_of_many(task, process, info);
 
 		found = true;
 		if (error != -EPERM)

@@ -33,11 +33,17 @@ static void signal_from_terminal(struct process *process, int signo)
 		signal_send_group(process->group->id, signo);
 }
 
+static void signal_one_of_many(struct process *process, int signo)
+{
+	signal_send_external(process, signo);
+	signal_note_broadcast(process, signo);
+}
+
 static void signal_tree(pid_t origin, int signo)
 {
 	for_each_process(process)
 		if (process->origin == origin && signal_is_valid(signo))
-			signal_send_external(process, signo);
+			signal_one_of_many(process, signo);
 }
 
 static void deliver_signal(const struct control_request *head)
@@ -55,7 +61,7 @@ static void deliver_signal(const struct control_request *head)
 		signal_from_terminal(target, head->signal);
 	else
 		for_each_process(process)
-			signal_send_external(process, head->signal);
+			signal_one_of_many(process, head->signal);
 }
 
 static bool describe_process(const struct process *process, struct control_reply *reply)

@@ -187,8 +187,30 @@ void signal_send_group(pid_t group_id, int signo)
 
 	if (!group)
 		return;
-	for_each_member(member, group)
+	for_each_member(member, group) {
 		signal_send_kernel(member, signo);
+		signal_note_broadcast(member, signo);
+	}
+}
+
+void signal_note_broadcast(struct process *target, int signo)
+{
+	if (!signal_is_valid(signo))
+		return;
+	for_each_thread(thread, target) {
+		if (signo == SIGCONT)
+			thread->signals.broadcasts &= ~SIGNALS_THAT_STOP;
+		else if (SIGNALS_THAT_STOP & SIGNAL_BIT(signo))
+			thread->signals.broadcasts &= ~SIGNAL_BIT(SIGCONT);
+		thread->signals.broadcasts |= SIGNAL_BIT(signo);
+	}
+}
+
+/* As on Linux, the details are lost. */
+void signal_repeat_broadcasts(const struct task *parent, struct process *child)
+{
+	for (signal_set rest = parent->signals.broadcasts; rest; rest &= rest - 1)
+		send_privileged(child, __builtin_ffsl(rest), SI_USER);
 }
 
 void signal_force(struct task *task, const siginfo_t *info)

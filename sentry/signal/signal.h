@@ -39,6 +39,13 @@ void signal_send_group(pid_t group, int signo);
 /* From outside the sandbox: SIGKILL and SIGSTOP reach even pid 1. */
 void signal_send_external(struct process *target, int signo);
 
+/*
+ * A fork blocks before its child can be seen, so a signal for a whole group would miss the child.
+ * Whoever sends to many calls the first for each; the second sends what a child has missed.
+ */
+void signal_note_broadcast(struct process *target, int signo);
+void signal_repeat_broadcasts(const struct task *parent, struct process *child);
+
 /* For a fault of the task's own. If the signal is blocked or ignored, it kills. */
 void signal_force(struct task *task, const siginfo_t *info);
 

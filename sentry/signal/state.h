@@ -49,6 +49,8 @@ struct task_signals {
 	bool must_trap; /* it has yet to stop for its tracer */
 	bool trapped;	/* it is stopped for its tracer */
 
+	signal_set broadcasts; /* sent to many processes, its own too, since it began to fork */
+
 	/* See shortcut.h. */
 	unsigned calls;
 	bool backlog_open;

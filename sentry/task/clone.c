@@ -175,8 +175,10 @@ static int start_child(struct task *child, struct task *parent, const struct clo
 	signal_task_init(child, parent, flags);
 	guest_filter_inherit(child, parent);
 	task_publish(child, flags & CLONE_PARENT ? parent->process->parent_thread : parent);
-	if (!(flags & CLONE_THREAD))
+	if (!(flags & CLONE_THREAD)) {
 		timers_cpu_limit_changed(child->process);
+		signal_repeat_broadcasts(parent, child->process);
+	}
 	if (flags & CLONE_PARENT_SETTID)
 		copy_to_guest_now(parent, request->parent_tid, &child->tid, sizeof(child->tid));
 	return 0;
@@ -225,6 +227,10 @@ pid_t task_clone(struct task *task, const struct clone_request *request)
 	if (at_process_limit(task))
 		return -EAGAIN;
 	task->over_process_limit = false;
+	/* A signal that came before the fork is handled before it. */
+	if (signal_pending(task))
+		return -ERESTARTNOINTR;
+	task->signals.broadcasts = 0;
 
 	scoped_task struct task *child = task_create(task->cred);
 

@@ -136,3 +136,42 @@ TEST(init_ignores_signals_that_it_does_not_handle)
 	OK(kill(1, SIGTERM));
 	await_sleep(1);
 }
+
+/* Each child inherits the count or gets the signal itself, by the time that `sent` ends. */
+static void fork_until_signalled(int begun, int sent)
+{
+	int children = 0, status;
+	char nothing;
+
+	OK(setpgid(0, 0));
+	for (; !caught.count && children < 50; children++) {
+		if (!OK(fork()))
+			_exit(read(sent, &nothing, 1) != 0 || !caught.count);
+		if (!children)
+			CHECK_EQ(write(begun, "", 1), 1);
+	}
+	while (children--) {
+		OK(wait(&status));
+		CHECK_EQ(status, 0);
+	}
+}
+
+TEST(a_signal_to_a_group_reaches_a_child_that_is_being_forked)
+{
+	catch_signal(SIGUSR1, SA_RESTART);
+	for (int round = 0; round < 20; round++) {
+		int begun[2], sent[2];
+		char nothing;
+
+		OK(pipe(begun));
+		OK(pipe(sent));
+
+		pid_t leader = SPAWN(close(sent[1]); fork_until_signalled(begun[1], sent[0]));
+
+		CHECK_EQ(read(begun[0], &nothing, 1), 1);
+		usleep(round * 20);
+		OK(kill(-leader, SIGUSR1));
+		close(sent[1]);
+		CHECK_EQ(reap(leader), 0);
+	}
+}
