@@ -255,6 +255,23 @@ void dentry_detach(struct dentry *dentry)
 	}
 }
 
+static struct dentry *first_leaf(struct dentry *dentry)
+{
+	while (!list_empty(&dentry->children))
+		dentry = list_first(&dentry->children, struct dentry, sibling);
+	return dentry;
+}
+
+void dentry_prune(struct dentry *top)
+{
+	for (struct dentry *dentry = first_leaf(top), *next; dentry != top; dentry = next) {
+		next = younger_sibling(dentry);
+		next = next ? first_leaf(next) : dentry->parent;
+		if (dentry->users == 0)
+			evict(dentry);
+	}
+}
+
 bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor)
 {
 	while (dentry && dentry != ancestor)

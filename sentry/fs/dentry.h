@@ -59,6 +59,8 @@ void dentry_invalidate_all(struct filesystem *fs);
 
 /* Frees up to `count` unused dentries, and so perhaps their inodes. Returns how many. */
 size_t dentry_shrink(size_t count);
+/* Frees all the unused dentries below one that is in the tree. */
+void dentry_prune(struct dentry *top);
 
 /*
  * For an in-memory file system that makes and removes names by itself, as devpts does. Attaching

@@ -247,6 +247,26 @@ test_host_edits_raise_the_guests_inotify() {
 	equal "$output" "100:own 8:own 100:new 8:new 40:watched 800: 80:renamed 2: 8:renamed 200:renamed 400: 8000:"
 }
 
+test_a_watch_ends_when_the_host_removes_its_tree() {
+	start_guest
+	mkdir -p tree/a/b
+	touch tree/a/b/file
+	cat >watch.py <<-'END'
+		import ctypes, os, select, struct
+		libc = ctypes.CDLL(None)
+		fd = libc.inotify_init()
+		libc.inotify_add_watch(fd, b"tree", 0x400)
+		os.stat("tree/a/b/file")
+		os.mkdir("ready")
+		print(select.select([fd], [], [], 10)[0] and "%x" % struct.unpack_from("iI", os.read(fd, 99))[1])
+	END
+	echo 'python3 watch.py' >&"${GUEST[1]}"
+	eventually test -e ready
+	rm -r tree
+	read -r -t "$STEP_LIMIT" output <&"${GUEST[0]}"
+	equal "$output" 400
+}
+
 test_a_small_limit_on_file_sizes_leaves_a_working_sandbox() {
 	mkdir project
 	cd project || exit

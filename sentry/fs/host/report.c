@@ -30,6 +30,7 @@ static void report_loss(struct dentry *dentry)
 	host_inode_unlinked(host_inode_of(dentry->inode), GOFER_NO_HANDLE);
 	if (!inode_is_directory(dentry->inode))
 		notify_inode(dentry->inode, IN_ATTRIB);
+	dentry_prune(dentry);
 	dentry_detach(dentry);
 }
 
