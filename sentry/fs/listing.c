@@ -103,8 +103,6 @@ static struct dentry *resume_point(struct file *file, off_t position)
 	struct dentry *child = list_last(&directory->children, struct dentry, sibling);
 	struct dentry *hint = file->private;
 
-	if (position == LISTING_FIRST)
-		return child;
 	if (hint && hint->hashed && hint->parent == directory && hint->cookie == position)
 		return older_sibling(hint);
 	while (child && child->cookie >= position)
@@ -123,10 +121,13 @@ static void set_hint(struct file *file, struct dentry *hint)
 
 static int memory_directory_list(struct task *task, struct file *file, struct listing *listing)
 {
-	struct dentry *child, *given = NULL;
+	struct dentry *child = list_last(&file->path.dentry->children, struct dentry, sibling);
+	struct dentry *given = NULL;
 
 	if (!listing_add_dots(listing, file))
 		return 0;
+	if (listing->position == LISTING_FIRST)
+		listing->position = (child ? child->cookie : LISTING_FIRST) + 1;
 	for (child = resume_point(file, listing->position); child; child = older_sibling(child)) {
 		const struct attributes *attr = &child->inode->attr;
 

@@ -147,6 +147,12 @@ test_any_series_of_changes_lands_as_on_linux() {
 	diff <(cd ../native && python3 shuffle_files.py 0 0) <(python3 shuffle_files.py 0 0)
 }
 
+test_a_listing_gives_each_renamed_file_once() {
+	project 'mkdir few many moving; touch few/1 moving/1; seq -f many/%0200g 200 | xargs touch'
+	cp "$top/tests/e2e/rename_each.py" .
+	equal "$(guest 'touch many/upper; python3 rename_each.py')" $'1\n201\n1'
+}
+
 test_git_commits_in_it() {
 	project 'git init -q; echo one >file; git add .; git -c user.name=t -c user.email=t@example.com commit -qm one'
 	guest 'git mv file moved; git -c user.name=t -c user.email=t@example.com commit -qm two; git gc -q'

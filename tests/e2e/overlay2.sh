@@ -34,6 +34,15 @@ test_chown_and_truncate_take_capabilities_from_the_copy() {
 	equal "$(picket --overlay2=root:memory run box)" "0 0 1"
 }
 
+test_a_listing_gives_each_renamed_file_once() {
+	need_root
+	bundle 'touch many/upper; python3 /work/rename_each.py' "$WRITABLE"
+	cp "$top/tests/e2e/rename_each.py" work
+	mkdir -p rootfs/data/{few,many,moving}
+	touch rootfs/data/{few,moving}/{1..5} rootfs/data/many/{1..200}"$(printf %0200d 0)"
+	equal "$(picket --overlay2=root:memory run box)" $'5\n201\n5'
+}
+
 test_size_limits_the_writes() {
 	need_root
 	bundle 'head -c 2M /dev/zero >big' "$WRITABLE"

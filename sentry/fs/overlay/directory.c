@@ -2,6 +2,9 @@
  * A merged directory is listed in two passes: the lower layer's names that are not whited out, then
  * the upper layer's that the lower lacks. A copy-up moves no name from one pass to the other, so
  * none is missed or given twice, and nothing needs to be held in memory.
+ *
+ * Both layers are fixed at the start, or a program that renames each file would meet it again in
+ * the second pass.
  */
 #include "base/alloc.h"
 #include "sentry/fs/overlay/node.h"
@@ -10,9 +13,9 @@
 #define UPPER_PASS ((off_t)1 << 62)
 #define NO_ROOM 1
 
-/* Each is opened as it is first needed. */
 struct open_layers {
-	struct file *lower, *upper;
+	struct file *lower, *upper; /* both NULL until the listing begins */
+	off_t upper_start;
 };
 
 struct merge {
@@ -20,6 +23,7 @@ struct merge {
 	struct overlay_node *directory;
 	layer_visitor *visit;
 	void *context;
+	struct dentry *lower; /* the listing's: a directory that is renamed loses its own */
 };
 
 static void close_layers(struct open_layers *layers)
@@ -49,7 +53,7 @@ static int visit_lower(void *context, const struct layer_entry *entry)
 	if (whiteout)
 		return min(whiteout, 0);
 	if (!upper || (entry->type == DT_DIR && inode_is_directory(upper->inode)))
-		return pass_on(merge, shown, merge->directory->lower);
+		return pass_on(merge, shown, merge->lower);
 	shown.type = IFTODT(upper->inode->attr.mode);
 	shown.number = upper->inode->attr.number;
 	return pass_on(merge, shown, upper);
@@ -65,7 +69,7 @@ static int visit_upper(void *context, const struct layer_entry *entry)
 
 	if (overlay_name_is_reserved(entry->name))
 		return 0;
-	lower = layer_lookup(merge->task, merge->directory->lower, entry->name, "");
+	lower = layer_lookup(merge->task, merge->lower, entry->name, "");
 	if (lower)
 		return is_err(lower) ? ptr_err(lower) : 0;
 	if (entry->type == DT_LNK)
@@ -77,33 +81,45 @@ static int visit_upper(void *context, const struct layer_entry *entry)
 	return pass_on(merge, shown, merge->directory->upper);
 }
 
-static int list_layer(struct merge *merge, struct dentry *layer, struct file **opened,
-		      off_t position, layer_visitor *visit)
+static int open_layer(struct task *task, struct dentry *layer, struct file **opened)
 {
-	if (!layer)
-		return 0;
-	if (!*opened) {
-		struct file *file = layer_open(merge->task, layer, O_RDONLY);
+	struct file *file = layer ? layer_open(task, layer, O_RDONLY) : NULL;
 
-		if (is_err(file))
-			return ptr_err(file);
-		*opened = file;
-	}
-	return layer_list(merge->task, *opened, max_t(off_t, position, LISTING_FIRST), visit,
-			  merge);
+	if (is_err(file))
+		return ptr_err(file);
+	*opened = file;
+	return 0;
+}
+
+static int open_both(const struct merge *merge, struct open_layers *layers)
+{
+	off_t result = open_layer(merge->task, merge->directory->lower, &layers->lower)
+			       ?: open_layer(merge->task, merge->directory->upper, &layers->upper);
+
+	if (!result && layers->upper)
+		result = layers->upper_start = layer_begin_listing(merge->task, layers->upper);
+	if (result < 0)
+		close_layers(layers);
+	return min_t(off_t, result, 0);
+}
+
+static int list_layer(struct merge *merge, struct file *layer, off_t position, layer_visitor *visit)
+{
+	position = max_t(off_t, position, LISTING_FIRST);
+	return layer ? layer_list(merge->task, layer, position, visit, merge) : 0;
 }
 
 static int list_merged(struct merge *merge, struct open_layers *layers, off_t position)
 {
-	struct overlay_node *directory = merge->directory;
-	bool upper_pass = position & UPPER_PASS;
-	int result = upper_pass ? 0
-				: list_layer(merge, directory->lower, &layers->lower, position,
-					     visit_lower);
+	int error = layers->lower || layers->upper ? 0 : open_both(merge, layers);
 
-	return result
-		       ?: list_layer(merge, directory->upper, &layers->upper,
-				     upper_pass ? position & ~UPPER_PASS : 0, visit_upper);
+	if (error)
+		return error;
+	merge->lower = layers->lower ? layers->lower->path.dentry : NULL;
+	if (position & UPPER_PASS)
+		return list_layer(merge, layers->upper, position & ~UPPER_PASS, visit_upper);
+	return list_layer(merge, layers->lower, position, visit_lower)
+		       ?: list_layer(merge, layers->upper, layers->upper_start, visit_upper);
 }
 
 int overlay_list(struct task *task, struct overlay_node *directory, layer_visitor *visit,

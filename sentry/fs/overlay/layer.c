@@ -134,6 +134,14 @@ int layer_set_xattr(struct task *task, struct dentry *dentry, const char *name, 
 	return error;
 }
 
+off_t layer_begin_listing(struct task *task, struct file *directory)
+{
+	char no_room;
+	struct listing listing = { .position = LISTING_FIRST, .buffer = &no_room };
+
+	return directory->ops->list(task, directory, &listing) ?: listing.position;
+}
+
 int layer_list(struct task *task, struct file *directory, off_t position, layer_visitor *visit,
 	       void *context)
 {

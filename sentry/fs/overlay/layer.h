@@ -45,6 +45,8 @@ struct layer_entry {
 /* Returns 0 to go on. It may block. */
 typedef int layer_visitor(void *context, const struct layer_entry *entry);
 
+/* Gives the position from which to list the names that an open directory has now, and no later. */
+off_t layer_begin_listing(struct task *task, struct file *directory);
 /* Visits an open directory's entries from `position` on. Returns 0 or what stopped the visitor. */
 int layer_list(struct task *task, struct file *directory, off_t position, layer_visitor *visit,
 	       void *context);
