@@ -254,3 +254,30 @@ TEST(cpuinfo_offers_cpuid_faulting_only_if_it_works)
 
 	CHECK_EQ(syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1), offered ? 0 : -1);
 }
+
+TEST(opening_while_listing_descriptors_comes_to_an_end)
+{
+	DIR *directory = opendir("/proc/self/fd");
+	int last = 0;
+
+	while (readdir(directory))
+		CHECK((last = OK(dup(0))) < 50);
+	rewinddir(directory);
+	for (struct dirent *entry; (entry = readdir(directory));)
+		last = strcmp(entry->d_name, format("%d", last)) == 0 ? -1 : last;
+	CHECK_EQ(last, -1);
+}
+
+TEST(forking_while_listing_processes_comes_to_an_end)
+{
+	DIR *directory = opendir("/proc");
+	pid_t child = 0;
+
+	for (struct dirent *entry; (entry = readdir(directory));) {
+		if (child)
+			CHECK(strcmp(entry->d_name, format("%d", child)) != 0);
+		else
+			child = SPAWN();
+	}
+	CHECK_EQ(reap(child), 0);
+}

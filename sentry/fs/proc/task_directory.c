@@ -12,6 +12,8 @@
 #include "sentry/mm/mm.h"
 
 #define LINK_SIZE_SHOWN 64
+/* A finished listing stays so, or a program that opens or forks for each entry would never end. */
+#define LISTING_END INT32_MAX
 
 static const struct inode_ops task_node_ops, magic_link_ops;
 static const struct file_ops task_directory_ops;
@@ -205,6 +207,7 @@ static void list_descriptors(const struct proc_node *node, const struct fd_table
 				      node_number(node->tid, node->one_thread, kind, fd),
 				      IFTODT(kind->mode), LISTING_FIRST + fd + 1))
 			return;
+	listing->position = LISTING_END;
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -222,6 +225,8 @@ static void list_ids(struct listing *listing, pid_t *ids, size_t count, off_t ba
 				      node_number(ids[i], threads, &proc_process_directory, -1),
 				      DT_DIR, base + ids[i] + 1))
 			return;
+	if (!threads)
+		listing->position = LISTING_END;
 }
 
 static int list_threads(const struct process *process, struct listing *listing)
