@@ -153,6 +153,11 @@ test_a_listing_gives_each_renamed_file_once() {
 	equal "$(guest 'touch many/upper; python3 rename_each.py')" $'1\n201\n1'
 }
 
+test_an_open_file_outlives_another_of_its_names() {
+	project :
+	equal "$(guest 'echo text >a; exec 3<a; ln a b; rm b; chmod 604 /dev/fd/3; cat /dev/fd/3; stat -c %a a')" $'text\n604'
+}
+
 test_git_commits_in_it() {
 	project 'git init -q; echo one >file; git add .; git -c user.name=t -c user.email=t@example.com commit -qm one'
 	guest 'git mv file moved; git -c user.name=t -c user.email=t@example.com commit -qm two; git gc -q'

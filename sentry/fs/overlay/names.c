@@ -250,10 +250,18 @@ static void note_removed(struct dentry *victim)
 	overlay_node_update(node);
 }
 
-static int remove_upper(struct slot *slot, struct overlay_node *node)
+/* By someone other than the caller, perhaps through another of its names. */
+static bool is_in_use(const struct dentry *victim)
 {
+	return victim->users > 1 || victim->inode->readers || victim->inode->writers;
+}
+
+static int remove_upper(struct slot *slot, struct dentry *victim)
+{
+	struct overlay_node *node = overlay_node_of(victim->inode);
+
 	/* A host layer pins a removed file that has more than one holder, and the node is one. */
-	if (slot->upper == node->upper) {
+	if (slot->upper == node->upper && !is_in_use(victim)) {
 		dentry_put(take(slot->upper));
 		return layer_remove(slot->task, node->upper);
 	}
@@ -279,7 +287,7 @@ static int remove_locked(struct task *task, struct dentry *victim)
 			    ?: prepare_victim(&slot, victim);
 
 	if (!error && slot.upper)
-		error = remove_upper(&slot, node);
+		error = remove_upper(&slot, victim);
 	if (error)
 		return error;
 	error = hide_lower(&slot);
