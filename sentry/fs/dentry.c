@@ -73,8 +73,13 @@ static bool set_name(struct dentry *dentry, const char *name)
 static void set_inode(struct dentry *dentry, struct inode *inode)
 {
 	dentry->inode = inode_get(inode);
-	if (inode_is_directory(inode))
-		inode->dentry = dentry;
+	if (!inode_is_directory(inode))
+		return;
+	if (inode->dentry) {
+		inode->aliased = true;
+		answers_withdraw_inode(inode);
+	}
+	inode->dentry = dentry;
 }
 
 static struct dentry *dentry_new(struct dentry *parent, const char *name, struct inode *inode)

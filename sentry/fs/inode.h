@@ -157,6 +157,7 @@ struct inode {
 	long readers;	       /* files open only for reading */
 	bool linkable;	       /* made by O_TMPFILE without O_EXCL, and not yet linked */
 	bool has_capabilities; /* a guest has set security.capability */
+	bool aliased;	       /* a directory that has had two dentries at once */
 	struct inode_locks *locks;
 	struct list leases;
 	struct list watches;

@@ -91,6 +91,20 @@ test_the_guest_follows_directories_that_the_host_replaces() {
 	guest_sees 'ls' ''
 }
 
+picket_with_a_at_b() {
+	timeout "$STEP_LIMIT" unshare --mount sh -c 'mkdir a b && mount --bind a b && exec "$@"' - \
+		"$PICKET" --root "$scratch/state" "$@"
+}
+
+test_a_directory_that_the_host_shows_twice_is_the_same_in_both_places() {
+	need_root
+	launcher=picket_with_a_at_b start_guest
+	guest_sees 'touch a/own; ls b/own; rm b/own; test -e a/own || echo gone' 'b/own gone'
+	guest_sees 'test -e a/new || test -e b/new || echo missing' missing
+	touch a/new
+	guest_sees 'ls a/new b/new' 'a/new b/new'
+}
+
 overflow_the_queue() {
 	python3 -c '
 files = [open(name, "wb", 0) for name in "ab"]

@@ -320,15 +320,20 @@ static void host_catch_up(struct task *task, struct filesystem *fs)
 	}
 }
 
+/* A host's bind mount shows one directory in two places, and a change reaches only one of them. */
+static bool are_names_kept_true(struct inode *directory)
+{
+	return host_inode_is_watched(host_inode_of(directory)) && !directory->aliased;
+}
+
 static bool host_is_current(struct task *task, struct dentry *dentry)
 {
-	return !dentry->parent || host_inode_is_watched(host_inode_of(dentry->parent->inode));
+	return !dentry->parent || are_names_kept_true(dentry->parent->inode);
 }
 
 static bool host_tells_of_changes(struct inode *directory)
 {
-	return host_inode_is_watched(host_inode_of(directory)) &&
-	       !host_fs_of(directory->fs)->root_changed;
+	return are_names_kept_true(directory) && !host_fs_of(directory->fs)->root_changed;
 }
 
 static int host_statfs(struct task *task, struct dentry *dentry, struct statfs *result)
