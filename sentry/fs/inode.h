@@ -191,6 +191,8 @@ struct filesystem_type {
 	 * only for their consent. `create` returns an inode as inode_init() left its link count.
 	 */
 	bool in_memory;
+	/* Making a name gives ENOENT, as in Linux's procfs, where the lookup fails first. */
+	bool misses_are_final;
 	/* May block. Makes an instance from comma-separated options ("" for none), or an error. */
 	struct filesystem *(*create)(const char *options);
 };

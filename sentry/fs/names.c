@@ -84,8 +84,8 @@ static int check_new_name(struct walk *walk, int objection)
 
 		if (!is_err(found))
 			return -EEXIST;
-		if (ptr_err(found) == -ENOMEM)
-			return -ENOMEM;
+		if (ptr_err(found) == -ENOMEM || path_inode(&walk->at)->fs->type->misses_are_final)
+			return ptr_err(found);
 	}
 	return objection;
 }

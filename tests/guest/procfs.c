@@ -281,3 +281,12 @@ TEST(forking_while_listing_processes_comes_to_an_end)
 	}
 	CHECK_EQ(reap(child), 0);
 }
+
+TEST(making_a_name_in_proc_gives_enoent)
+{
+	CHECK_ERRNO(mkdir("/proc/new", 0755), ENOENT);
+	CHECK_ERRNO(mkdir("/proc/self", 0755), EEXIST);
+	CHECK_ERRNO(symlink("target", "/proc/self/new"), ENOENT);
+	CHECK_ERRNO(open("/proc/self/fd/999", O_WRONLY | O_CREAT, 0644), ENOENT);
+	CHECK_ERRNO(open("/proc/sys/kernel/new", O_WRONLY | O_CREAT, 0644), ENOENT);
+}

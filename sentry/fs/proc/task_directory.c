@@ -428,9 +428,9 @@ static struct filesystem *proc_create(const char *options)
 	return fs;
 }
 
-static const struct filesystem_type proc_type = { .name = "proc",
-						  .magic = PROC_SUPER_MAGIC,
-						  .create = proc_create };
+static const struct filesystem_type proc_type = {
+	.name = "proc", .magic = PROC_SUPER_MAGIC, .misses_are_final = true, .create = proc_create
+};
 FILESYSTEM_TYPE(proc_type);
 
 static int show_self(struct task *task, const struct proc_entry *entry, struct text *text)
