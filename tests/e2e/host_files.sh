@@ -289,6 +289,19 @@ test_a_small_limit_on_file_sizes_leaves_a_working_sandbox() {
 	equal "$output" text
 }
 
+test_files_that_were_named_while_open_do_not_use_up_descriptors() {
+	mkdir project
+	cd project || exit
+	ulimit -n 1024
+	exits 0 picket 'do' -- python3 -c '
+import os
+here = os.open(".", os.O_RDONLY)
+for i in range(700):
+    fd = os.open(".", os.O_TMPFILE | os.O_WRONLY)
+    os.link(f"/proc/self/fd/{fd}", str(i), dst_dir_fd=here)
+    os.close(fd)'
+}
+
 test_locks_exclude_across_the_boundary() {
 	start_guest
 	exec 8>lock

@@ -11,12 +11,15 @@
 #include "sentry/fs/host/operations.h"
 #include "sentry/fs/host/tripwire.h"
 #include "sentry/fs/host/watch.h"
+#include "sentry/kernel.h"
 #include "sentry/task/run.h"
 
 #define RELEASE_DELAY (200 * NS_PER_MS)
+#define NEW_PINS_SHARE_DIVISOR 8 /* of the descriptor limit */
 
 DEFINE_LIST(host_file_systems);
 static uint64_t last_serial;
+static size_t pins, fewest_pins; /* the second since the cache was last emptied */
 
 static struct timespec time_from_host(struct gofer_time time)
 {
@@ -148,10 +151,23 @@ static struct host_inode *create(struct filesystem *fs, const struct gofer_attri
 	return inode;
 }
 
+/* A pinned file that has a name keeps one of the gofer's descriptors while that name is cached. */
+static void count_pin(void)
+{
+	fewest_pins = min(fewest_pins, pins);
+	if (++pins - fewest_pins <= kernel.host_descriptors / NEW_PINS_SHARE_DIVISOR)
+		return;
+	while (dentry_shrink(SIZE_MAX))
+		continue;
+	fewest_pins = pins;
+}
+
 static void adopt_handle(struct host_inode *inode, gofer_handle handle)
 {
 	if (handle == GOFER_NO_HANDLE)
 		return;
+	if (inode->handle == GOFER_NO_HANDLE && !inode_is_directory(&inode->inode))
+		count_pin();
 	gofer_release(inode->handle);
 	inode->handle = handle;
 }
@@ -233,8 +249,10 @@ static void host_release(struct inode *vfs_inode)
 	host_names_forget(inode);
 	host_reader_forget(inode);
 	gofer_release(inode->handle);
-	if (inode->handle != GOFER_NO_HANDLE && !inode_is_directory(vfs_inode))
+	if (inode->handle != GOFER_NO_HANDLE && !inode_is_directory(vfs_inode)) {
+		pins--;
 		flush_releases_soon();
+	}
 	free(inode->link_text);
 	free(inode);
 }
