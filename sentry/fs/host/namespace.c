@@ -128,13 +128,15 @@ int host_remove(struct task *task, struct dentry *victim)
 		(inode_is_directory(victim->inode) ? AT_REMOVEDIR : 0) | pin_if_in_use(victim),
 	};
 	gofer_handle pin;
-	struct gofer_call call = { GOFER_REMOVE, GOFER_BODY(&body),
-				   .data = { host_string(victim->name) }, GOFER_REPLY(&pin) };
+	struct gofer_call call = { GOFER_REMOVE, GOFER_BODY(&body), GOFER_REPLY(&pin) };
 	struct own_change change;
 
 	/* The host frees a file at its last close, which should not be under the kernel lock. */
 	host_reader_forget(host_inode_of(victim->inode));
 	own_change_begin(&change, &parent->inode, victim->name, IN_DELETE);
+	/* The dentry's own name may be freed by a host's rename, while the call waits for a lane.
+	 */
+	call.data[0] = host_string(change.name);
 
 	int error = gofer_call(&call);
 
@@ -157,13 +159,13 @@ int host_rename(struct task *task, struct dentry *source, struct dentry *directo
 				   host_inode_of(directory->inode)->handle,
 				   flags | (exchange ? 0 : pin_if_in_use(target)) };
 	gofer_handle pin;
-	struct gofer_call call = { GOFER_RENAME, GOFER_BODY(&body),
-				   .data = { host_string(source->name), host_string(name) },
+	struct gofer_call call = { GOFER_RENAME, GOFER_BODY(&body), .data[1] = host_string(name),
 				   GOFER_REPLY(&pin) };
 	struct own_change from, to;
 
 	own_change_begin(&from, old_directory, source->name, exchange ? IN_MOVE : IN_MOVED_FROM);
 	own_change_begin(&to, directory->inode, name, exchange ? IN_MOVE : IN_MOVED_TO);
+	call.data[0] = host_string(from.name);
 
 	int error = gofer_call(&call);
 
