@@ -21,6 +21,7 @@
 static struct hash_table dentries;
 static DEFINE_LIST(unused); /* least recently used first */
 static size_t unused_count;
+static char *spare_name; /* for a move that finds no memory */
 static uint64_t current_epoch, all_changed_at;
 
 static uint64_t name_hash(const struct dentry *directory, const char *name, size_t length)
@@ -56,11 +57,19 @@ static void free_name(struct dentry *dentry)
 }
 
 /* Without memory it returns false, and the old name stays. */
+int dentry_prepare_move(void)
+{
+	spare_name = spare_name ?: malloc(NAME_MAX + 1);
+	return spare_name ? 0 : -ENOMEM;
+}
+
 static bool set_name(struct dentry *dentry, const char *name)
 {
 	size_t length = strlen(name);
 	char *storage = length < DENTRY_INLINE_NAME ? dentry->inline_name : malloc(length + 1);
 
+	if (!storage && dentry->hashed)
+		storage = take(spare_name);
 	if (!storage)
 		return false;
 	memmove(storage, name, length + 1);

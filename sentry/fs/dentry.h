@@ -85,5 +85,7 @@ bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor
 struct dentry *dentry_new_removed(struct dentry *directory, const char *name, struct inode *inode);
 struct dentry *dentry_bind(struct dentry *directory, const char *name, struct inode *inode);
 void dentry_remove(struct dentry *dentry);
+/* Call before a rename: a move that failed would lose a file that is in memory. 0 or -ENOMEM. */
+int dentry_prepare_move(void);
 void dentry_move(struct dentry *dentry, struct dentry *directory, const char *name);
 void dentry_exchange(struct dentry *first, struct dentry *second);

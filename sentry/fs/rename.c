@@ -128,7 +128,7 @@ static int rename_locked(struct rename *rename)
 
 	if (error || (rename->target && rename->target->inode == rename->source->inode))
 		return error;
-	error = check_rights(rename);
+	error = check_rights(rename) ?: dentry_prepare_move();
 	if (!error && ops->rename)
 		error = ops->rename(rename->task, rename->source, rename->to->at.dentry,
 				    rename->to->name, rename->target, rename->flags);

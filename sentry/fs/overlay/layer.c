@@ -105,9 +105,10 @@ int layer_rename(struct task *task, struct dentry *source, struct dentry *direct
 {
 	struct inode *from = source->parent->inode, *to = directory->inode;
 	unsigned flags = exchange ? RENAME_EXCHANGE : 0;
-	int error =
-		to->ops->rename ? to->ops->rename(task, source, directory, name, target, flags) : 0;
+	int error = dentry_prepare_move();
 
+	if (!error && to->ops->rename)
+		error = to->ops->rename(task, source, directory, name, target, flags);
 	if (error)
 		return error;
 	account_move(from, to, source->inode);
