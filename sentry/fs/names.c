@@ -14,14 +14,14 @@
 #define LINK_COUNT_MAX INT32_MAX
 #define TEMPORARY_NAME_SIZE 24
 
-static bool is_gone(const struct path *directory)
+bool name_directory_is_gone(const struct path *directory)
 {
 	return path_inode(directory)->attr.links == 0 && dentry_is_removed(directory->dentry);
 }
 
 int name_check_add(struct task *task, const struct path *directory)
 {
-	if (is_gone(directory))
+	if (name_directory_is_gone(directory))
 		return -ENOENT;
 	return path_permission(task, directory, W_OK | X_OK);
 }
@@ -270,7 +270,7 @@ static int check_link(struct walk *walk, const struct path *source)
 {
 	struct inode *directory = path_inode(&walk->at);
 	struct inode *inode = path_inode(source);
-	int error = walk->trailing_slash || is_gone(&walk->at)
+	int error = walk->trailing_slash || name_directory_is_gone(&walk->at)
 			    ? -ENOENT
 			    : mount_check_writable(walk->at.mount);
 

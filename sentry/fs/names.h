@@ -18,6 +18,7 @@ struct inode *name_create_inode(struct task *task, struct dentry *directory, con
 /* Enters a link that the file system has agreed to. Returns 0 or -ENOMEM. */
 int name_record_link(struct dentry *directory, const char *name, struct inode *inode);
 
+bool name_directory_is_gone(const struct path *directory);
 /* Whether the task may add a name to `directory`, or take `victim` out of it. */
 int name_check_add(struct task *task, const struct path *directory);
 int name_check_remove(struct task *task, const struct path *directory, const struct dentry *victim,

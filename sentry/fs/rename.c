@@ -23,7 +23,8 @@ static int find_entries(struct rename *rename)
 	rename->source = found;
 	found = walk_child(rename->to);
 	if (is_err(found)) {
-		bool optional = !(rename->flags & RENAME_EXCHANGE);
+		bool optional = !(rename->flags & RENAME_EXCHANGE) &&
+				!name_directory_is_gone(&rename->to->at);
 
 		return optional && ptr_err(found) == -ENOENT ? 0 : ptr_err(found);
 	}

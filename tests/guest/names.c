@@ -114,6 +114,17 @@ FILE_TEST(rename_refuses_impossible_shapes)
 	OK(access("empty/b", F_OK));
 }
 
+FILE_TEST(rename_into_a_removed_directory_finds_no_place)
+{
+	OK(mkdir("a", 0755));
+	OK(mkdir("a/b", 0755));
+
+	int removed = OK(open("a/b", O_RDONLY));
+
+	OK(rmdir("a/b"));
+	CHECK_ERRNO(renameat(AT_FDCWD, "a", removed, "a"), ENOENT);
+}
+
 FILE_TEST(rename_between_links_of_one_file_does_nothing)
 {
 	create_file("a", "");
