@@ -41,9 +41,6 @@ static bool is_ignored(const struct destination *to, int signo)
 /* True if the signal should go on to be queued. */
 static bool prepare(const struct destination *to, int signo)
 {
-	if (!to->task)
-		return false;
-
 	struct process *process = to->task->process;
 
 	if (process->exiting || process->zombie || (!to->whole_process && to->task->exiting))
@@ -113,7 +110,8 @@ static bool merges_with_pending(const struct signal_queue *queue, int signo)
 
 static int send_to(const struct destination *to, const siginfo_t *info)
 {
-	if (!prepare(to, info->si_signo) || merges_with_pending(queue_of(to), info->si_signo))
+	if (!to->task || !prepare(to, info->si_signo) ||
+	    merges_with_pending(queue_of(to), info->si_signo))
 		return 0;
 
 	int error = signal_queue_add(queue_of(to), to->task->process, info);
@@ -129,7 +127,7 @@ struct signal_queue *signal_send_entry(struct process *process, struct task *thr
 	struct destination to = { thread ?: process->leader, .whole_process = !thread };
 	int signo = entry->info.si_signo;
 
-	if (!prepare(&to, signo))
+	if (!to.task || !prepare(&to, signo))
 		return NULL;
 	/* Each POSIX timer has a place of its own in the queue. */
 	if (entry->info.si_code != SI_TIMER && merges_with_pending(queue_of(&to), signo))

@@ -54,8 +54,8 @@ static void send_past_a_waiting_receiver(void)
 	pid_t receiver = SPAWN(CHECK_EQ(receive_letter(queue), 'a'));
 
 	await_sleep(receiver);
-	for (char letter = 'a'; letter <= 'd'; letter++)
-		OK(mq_timedsend(queue, &letter, 1, letter, &(struct timespec){ 0 }));
+	for (const char *letter = "abcd"; *letter; letter++)
+		OK(mq_timedsend(queue, letter, 1, *letter, &(struct timespec){ 0 }));
 	CHECK_EQ(receive_letter(queue), 'd');
 	CHECK_EQ(reap(receiver), 0);
 	OK(close(queue));
